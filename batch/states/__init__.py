@@ -1,0 +1,1 @@
+"""Training of the blend that scores game states."""

@@ -1,0 +1,1 @@
+"""The contracts: events, outputs, cards, decks and the model manifest."""

@@ -1,0 +1,46 @@
+"""Deck codes and class names, as deck events give them."""
+
+from hearthstone import deckstrings
+
+CLASSES = (
+    "Death Knight",
+    "Demon Hunter",
+    "Druid",
+    "Hunter",
+    "Mage",
+    "Paladin",
+    "Priest",
+    "Rogue",
+    "Shaman",
+    "Warlock",
+    "Warrior",
+)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, name)).upper()
+
+
+_CLASS_BY_LETTERS = {_letters(name): name for name in CLASSES}
+
+
+def class_named(name: str) -> str | None:
+    """The class that a name such as `mage` or `DEMONHUNTER` stands for."""
+    return _CLASS_BY_LETTERS.get(_letters(name))
+
+
+def parse_code(code: str) -> tuple[int, list[tuple[int, int]]]:
+    """The hero's dbfId, and each card's dbfId and copies. Sideboards are left out.
+
+    Takes the bare code, or the code among comment lines as the game copies it.
+    """
+    bare = "".join(line.strip() for line in code.splitlines() if not line.lstrip().startswith("#"))
+    try:
+        cards, heroes, _, _ = deckstrings.parse_deckstring(bare)
+    except (TypeError, EOFError):
+        raise ValueError("the deck code is cut short") from None
+    except ValueError as error:
+        raise ValueError(f"not a deck code ({error})") from None
+    if len(heroes) != 1 or not cards:
+        raise ValueError("a deck code must hold one hero and at least one card")
+    return heroes[0], cards

@@ -1,0 +1,67 @@
+"""`manifest.json`: what a model folder holds, how its members are blended, and how well it did."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+FORMAT = 1
+
+FileName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]*\Z")]
+
+
+class Member(Struct, frozen=True, omit_defaults=True):
+    """A forest or a net. It adds `weight * sigmoid(scale * raw + shift)` to states within its turns."""
+
+    kind: Literal["forest", "net"]
+    file: FileName
+    weight: float
+    features: list[str] | None = None
+    """A net's inputs. A forest's file names its own."""
+    min_turn: int | None = None
+    max_turn: int | None = None
+    scale: float = 1.0
+    shift: float = 0.0
+
+
+class CalibrationBin(Struct, frozen=True):
+    states: int
+    predicted: float
+    observed: float
+
+
+class Quality(Struct, frozen=True):
+    states: int
+    auc: float | None
+    """None when every state has the same outcome."""
+    log_loss: float
+    brier: float
+    calibration_error: float
+    calibration: list[CalibrationBin]
+
+
+class Training(Struct, frozen=True):
+    recipe: str
+    states: int
+    games: int
+    folds: int
+    seeds: int
+    seed: int
+    min_turn: int | None = None
+    max_turn: int | None = None
+    runs: list[str] = []
+
+
+class Manifest(Struct, frozen=True):
+    format: int
+    kind: Literal["states"]
+    version: str
+    created_at: datetime
+    training: Training
+    evaluation: dict[str, Quality]
+    """Out-of-fold quality of the blend, and of each of its parts."""
+    features: list[str]
+    heroes: list[str]
+    members: list[Member]
+    checksums: dict[FileName, str]
+    """SHA-256 of each file that scoring reads."""

@@ -1,0 +1,1 @@
+"""The subcommands. Each imports its libraries when it runs, so that help is instant."""

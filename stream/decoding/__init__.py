@@ -1,0 +1,1 @@
+"""From the bytes of messages and files to validated Arrow columns, and rejects."""

@@ -1,0 +1,197 @@
+"""Decodes a batch: each of its records ends up in exactly one of states, results, decks and rejects."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hearthcast.schemas.decks import CLASSES, class_named, parse_code
+from hearthcast.schemas.events import DECK, EVENTS, RESULT, STATE, TYPE
+from hearthcast.schemas.fields import Record, arrow_type
+from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.decoding import loose
+from hearthcast.stream.decoding.batch import Batch, Rows
+from hearthcast.stream.decoding.framing import Records
+from hearthcast.stream.decoding.plain import read_plain
+from hearthcast.stream.decoding.rejects import REJECTS, Fault, Reject
+from hearthcast.stream.decoding.validation import conform
+
+PLACE = ("message", "record")
+"""The columns that say where an event was read: its message from 0, and its record in that from 1."""
+
+_TYPED_STATE = Record("state", (*STATE.fields, TYPE))
+_NONE = {
+    event: pa.schema([*event.schema, *(pa.field(name, pa.int64()) for name in PLACE)]).empty_table()
+    for event in EVENTS.values()
+}
+_NO_REJECTS = REJECTS.empty_table()
+_STATE_WORD, _RESULT_WORD = pa.scalar("state"), pa.scalar("result")
+
+
+@dataclass(frozen=True)
+class Events:
+    """Tables in the order of the input. All but `rejects` have their event's schema, and `PLACE`."""
+
+    states: pa.Table
+    results: pa.Table
+    decks: pa.Table
+    rejects: pa.Table
+
+
+def decode(batch: Batch) -> Events:
+    decoding = _Decoding(list(batch.rejects))
+    decoding.add_json(batch.json, _TYPED_STATE)
+    for _, parts in groupby(batch.arrow, lambda part: part.table.schema):
+        decoding.add_arrow(list(parts))
+    return decoding.finish()
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Rows of message, record and line (0 for none), and a way to each row's bytes."""
+
+    places: NDArray[np.int64]
+    payload: Callable[[int], bytes]
+
+    def reject(self, row: int, fault: Fault, event: str | None) -> Reject:
+        message, record, line = self.places[row].tolist()
+        return Reject.of(fault, self.payload(row), message, record, line or None, event)
+
+    def take(self, rows: NDArray[Any]) -> "_Source":
+        return _Source(self.places[rows], lambda row: self.payload(rows[row]))
+
+
+class _Decoding:
+    def __init__(self, rejects: list[Reject]) -> None:
+        self.rejects = rejects
+        self.tables: dict[Record, list[pa.RecordBatch]] = defaultdict(list)
+
+    def add_json(self, records: Records, event: Record) -> None:
+        """Records are first read as states. Those that turn out to be results are read again as such."""
+        results, odd = [records.spans[:0]], [records.spans[:0]]
+        plain: dict[pa.Schema, list[tuple[Records, pa.Table]]] = defaultdict(list)
+        for group, table in read_plain(records, event):
+            if table is None:
+                odd.append(group.spans)
+                continue
+            if event is _TYPED_STATE:
+                is_state, is_result = _types(table["type"])
+                results.append(group.spans[is_result])
+                odd.append(group.spans[~is_state & ~is_result])
+                if not is_state.all():
+                    group, table = group[is_state], table.filter(is_state)
+            plain[table.schema].append((group, table))
+        for parts in plain.values():
+            group = Records(records.text, np.concatenate([group.spans for group, _ in parts]))
+            rows = pa.concat_tables(table for _, table in parts).to_struct_array()
+            self.add_columns(EVENTS[event.title], rows, _Source(group.places, group.payload))
+        if len(group := Records(records.text, np.concatenate(results))):
+            self.add_json(group, RESULT)
+        if len(group := Records(records.text, np.concatenate(odd))):
+            self.add_loose(_Source(group.places, group.payload))
+
+    def add_arrow(self, parts: list[Rows]) -> None:
+        table = pa.Table.from_batches(part.table for part in parts)
+        places = np.zeros((len(table), 3), np.int64)
+        places[:, 0] = np.repeat([part.message for part in parts], [len(part.table) for part in parts])
+        places[:, 1] = np.concatenate([np.arange(len(part.table)) + part.first for part in parts])
+        source = _Source(places, lambda row: _as_json(table.slice(row, 1)))
+        states = table
+        if table.column_names.count("type") == 1:
+            is_state, _ = _types(table["type"])
+            if not is_state.all():
+                self.add_loose(source.take(np.flatnonzero(~is_state)))
+                states, source = table.filter(is_state), source.take(np.flatnonzero(is_state))
+        if len(states):
+            self.add_columns(STATE, states.to_struct_array(), source)
+
+    def add_loose(self, source: _Source) -> None:
+        accepted: dict[Record, dict[int, Any]] = defaultdict(dict)
+        for row in range(len(source.places)):
+            payload = source.payload(row)
+            title = STATE.title if payload.startswith(b"{") else None
+            try:
+                value = loose.parse(payload)
+                event = _event_of(value)
+                title, value = event.title, loose.respell(event, value)
+                accepted[event][row] = _checked_deck(value) if event is DECK else value
+            except Fault as fault:
+                self.rejects.append(source.reject(row, fault, title))
+        for event, values in accepted.items():
+            rows = pa.array(values.values(), arrow_type(event))
+            self.add_columns(event, rows, source.take(np.array(list(values))))
+
+    def add_columns(self, event: Record, rows: pa.StructArray | pa.ChunkedArray, source: _Source) -> None:
+        if not len(rows):
+            return
+        if isinstance(rows, pa.ChunkedArray):
+            rows = rows.chunk(0) if rows.num_chunks == 1 else rows.combine_chunks()
+        table, faults = conform(event, rows)
+        for column, name in enumerate(PLACE):
+            table = table.append_column(name, pa.array(source.places[:, column]))
+        if faults:
+            self.rejects.extend(source.reject(row, fault, event.title) for row, fault in faults.items())
+            table = table.take(np.delete(np.arange(len(table)), list(faults)))
+        self.tables[event].append(table)
+
+    def finish(self) -> Events:
+        self.rejects.sort(key=lambda reject: (reject.message, reject.record or 0))
+        rejects = _NO_REJECTS
+        if self.rejects:
+            rejects = pa.table(list(map(list, zip(*self.rejects, strict=True))), schema=REJECTS)
+        return Events(self._in_order(STATE), self._in_order(RESULT), self._in_order(DECK), rejects)
+
+    def _in_order(self, event: Record) -> pa.Table:
+        if not self.tables[event]:
+            return _NONE[event]
+        table = pa.Table.from_batches(self.tables[event])
+        order = np.lexsort([table[name].to_numpy() for name in reversed(PLACE)])
+        return table.take(order) if (order[1:] < order[:-1]).any() else table
+
+
+def _types(column: pa.ChunkedArray) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which rows are plainly states, and which plainly results."""
+    if column.null_count == len(column):
+        return np.ones(len(column), np.bool_), np.zeros(len(column), np.bool_)
+    try:
+        words = pc.ascii_lower(column.cast(pa.string()).fill_null(_STATE_WORD))
+    except pa.ArrowException:
+        return np.zeros(len(column), np.bool_), np.zeros(len(column), np.bool_)
+    return pc.equal(words, _STATE_WORD).to_numpy(), pc.equal(words, _RESULT_WORD).to_numpy()
+
+
+def _event_of(value: dict[str, Any]) -> Record:
+    word = loose.respell(TYPE.kind, value.get("type"), "type") or STATE.title
+    if word.lower() not in EVENTS:
+        raise Fault(Reason.BAD_VALUE, f"must be one of {', '.join(EVENTS)}", "type")
+    return EVENTS[word.lower()]
+
+
+def _checked_deck(deck: dict[str, Any]) -> dict[str, Any]:
+    if deck.get("code"):
+        try:
+            parse_code(deck["code"])
+        except ValueError as error:
+            raise Fault(Reason.BAD_VALUE, f"is unusable: {error}", "code") from None
+        return deck
+    for name in ("cards", "hero"):
+        if not deck.get(name):
+            raise Fault(Reason.MISSING_FIELD, "is missing: give `code`, or `hero` and `cards`", name)
+    if not (hero := class_named(deck["hero"])):
+        raise Fault(Reason.BAD_VALUE, f"must be one of {', '.join(CLASSES)}", "hero")
+    return {**deck, "hero": hero}
+
+
+def _as_json(row: pa.Table) -> bytes:
+    try:
+        return json.dumps(row.to_pylist(maps_as_pydicts="lossy")[0], default=str, skipkeys=True).encode()
+    except (ValueError, OverflowError, TypeError, KeyError):
+        # Python has no value for some of Arrow's, such as a date in the year 20,000.
+        return json.dumps({"unreadable": row.to_string(preview_cols=row.num_columns)}).encode()

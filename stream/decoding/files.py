@@ -1,0 +1,74 @@
+"""Streams files as batches, in constant memory: JSON in any layout, or Parquet; `-` is standard input."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.decoding.batch import Batch, Rows
+from hearthcast.stream.decoding.framing import FileFramer
+from hearthcast.stream.decoding.rejects import Fault, Reject
+
+STDIN = Path("-")
+
+_BLOCK_BYTES = 4 * 2**20
+_MAX_RECORD_BYTES = 16 * 2**20
+_PARQUET_ROWS = 8192
+_COMPRESSION = {".gz": "gzip", ".zst": "zstd"}
+
+
+def read_files(paths: Sequence[Path]) -> Iterator[tuple[Path, Batch]]:
+    """Every file is looked for at once, so that a slip in the last name does not waste a long run."""
+    for path in paths:
+        if path != STDIN and (path.is_dir() or not path.exists()):
+            raise HearthcastError(f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}")
+    return ((path, batch) for path in paths for batch in _read_file(path))
+
+
+def describe(path: Path, reject: dict[str, Any]) -> str:
+    """A reject as one line of a report."""
+    line, record = reject["line"], reject["record"]
+    place = "standard input" if path == STDIN else str(path)
+    if line is not None:
+        place += f":{line}" + (f" (record {record})" if record > line else "")
+    elif record is not None:
+        place += f": row {record}"
+    return f"{place}: {reject['detail']}"
+
+
+def _read_file(path: Path) -> Iterator[Batch]:
+    try:
+        yield from _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_json(path)
+    except (OSError, pa.ArrowException) as error:
+        raise HearthcastError(f"{path}: cannot be read: {error}") from None
+
+
+def _read_parquet(path: Path) -> Iterator[Batch]:
+    import pyarrow.parquet as pq
+
+    first = 1
+    with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        for table in file.iter_batches(_PARQUET_ROWS, use_threads=False):
+            table.validate(full=True)
+            yield Batch(arrow=[Rows(table, 0, first)])
+            first += len(table)
+
+
+def _read_json(path: Path) -> Iterator[Batch]:
+    framer = FileFramer(_MAX_RECORD_BYTES)
+    with sys.stdin.buffer if path == STDIN else path.open("rb") as file:
+        compression = _COMPRESSION.get(path.suffix.lower())
+        stream = pa.CompressedInputStream(file, compression) if compression else file
+        while True:
+            block = stream.read(_BLOCK_BYTES)
+            if len(records := framer.feed(block)):
+                yield Batch(json=records)
+            if not block:
+                break
+    if framer.in_array:
+        fault = Fault(Reason.MALFORMED, "the JSON array is never closed, so the file may be cut short")
+        yield Batch(rejects=[Reject.of(fault, b"", 0)])

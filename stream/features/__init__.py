@@ -1,0 +1,1 @@
+"""From columns of states to the feature matrix, for training and serving alike."""

@@ -1,0 +1,37 @@
+"""Knows a card by its name where the card table has that name, else by its id, else as unknown."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+class CardIndex:
+    """Finds cards' rows in a card table. The row after the last stands for every unknown card."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table, self.unknown = table, len(table)
+        self._by_name: dict[str, int] = {}
+        rows = [self._by_name.setdefault(name, row) for row, name in enumerate(table["name"].to_pylist())]
+        # A reprint's id leads to the row that its name does, so that both are one card.
+        self._by_id = dict(zip(table["card_id"].to_pylist(), rows, strict=True))
+        self._by_id.update(zip(table["dbf_id"].cast(pa.string()).to_pylist(), rows, strict=True))
+        self._by_id.pop(None, None)
+        self.attack = np.append(table["attack"].to_numpy(), np.nan)
+        self.neutral = np.append(pc.equal(table["card_class"], "NEUTRAL").fill_null(False).to_numpy(), False)
+
+    def row_of(self, card_id: str) -> int:
+        return self._by_id.get(card_id, self.unknown)
+
+    def rows(self, names: pa.StringArray, ids: pa.StringArray) -> NDArray[np.intp]:
+        rows = look_up(names, self._by_name, self.unknown)
+        if len(unnamed := np.flatnonzero(rows == self.unknown)):
+            rows[unnamed] = look_up(ids.take(unnamed), self._by_id, self.unknown)
+        return rows
+
+
+def look_up(keys: pa.StringArray, known: dict[str, int], default: int) -> NDArray[np.intp]:
+    """Each key's number. Python sees each distinct key only once."""
+    encoded = keys.dictionary_encode(null_encoding="encode")
+    numbers = np.array([known.get(key, default) for key in encoded.dictionary.to_pylist()], np.intp)
+    return numbers[encoded.indices.to_numpy()]

@@ -1,0 +1,1 @@
+"""The worker and the publisher, and the messages that they exchange with Kafka."""
