@@ -36,6 +36,7 @@ _Locate = Callable[[int], tuple[int, str]]
 """From a place in a column to the row of its record, and the path of its field."""
 
 _arrow_type = cache(arrow_type)
+_ANY_VALUE = (Flag(), Integer())
 _NO_STRING = pa.scalar(None, pa.string())
 
 
@@ -43,6 +44,11 @@ def conform(event: Record, rows: pa.StructArray) -> tuple[pa.RecordBatch, dict[i
     """The rows in the event's schema, and the first fault of each row that has any."""
     check = _Check()
     return pa.RecordBatch.from_struct_array(check.column(event, rows, lambda row: (row, ""))), check.faults
+
+
+@cache
+def _word_set(words: tuple[str, ...]) -> pa.StringArray:
+    return pa.array(words, pa.string())
 
 
 def _is_text(found: pa.DataType) -> bool:
@@ -74,13 +80,13 @@ class _Check:
 
     def column(self, kind: Kind, values: pa.Array, locate: _Locate) -> pa.Array:
         found, wanted = values.type, _arrow_type(kind)
+        if found == wanted and kind in _ANY_VALUE:
+            return values
         if isinstance(found, pa.DictionaryType):
             return self.column(kind, values.dictionary_decode(), locate)
         if values.null_count == len(values):
             return pa.nulls(len(values), wanted)
         match kind:
-            case Flag() | Integer() if found == wanted and kind in (Flag(), Integer()):
-                return values
             case Record() if isinstance(found, pa.StructType):
                 return self.record(kind, values, locate)
             case ListOf() if _is_list(found):
@@ -110,7 +116,7 @@ class _Check:
         names = values.type.names
         given = dict(zip(names, values.flatten(), strict=True))
         columns: dict[str, pa.Array] = {}
-        of_type = cache(lambda words: pc.is_in(columns["type"], pa.array(words)))
+        of_type = cache(lambda words: pc.is_in(columns["type"], _word_set(words)))
         for field in record.fields:
             within = _member(locate, field.name)
             if len(given) < len(names) and names.count(field.name) > 1:
@@ -126,11 +132,8 @@ class _Check:
     def fill(
         self, field: Field, column: pa.Array, parent: pa.Array, of_type: Callable[..., pa.Array], locate: _Locate
     ) -> pa.Array:
-        if field.required:
-            missing = pc.and_(column.is_null(), parent.is_valid())
-            self.refuse(_trues(missing), locate, Reason.MISSING_FIELD, "is missing")
-        elif field.required_for:
-            missing = pc.and_(column.is_null(), of_type(field.required_for))
+        if field.required or field.required_for:
+            missing = pc.and_(column.is_null(), parent.is_valid() if field.required else of_type(field.required_for))
             if missing.true_count:
                 self.refuse(_trues(missing), locate, Reason.MISSING_FIELD, "is missing")
         return column if field.default is None else column.fill_null(field.default)
@@ -165,7 +168,7 @@ class _Check:
     def choice(self, kind: Choice, values: pa.StringArray, locate: _Locate) -> pa.StringArray:
         values = pc.ascii_upper(values) if kind.words[0].isupper() else pc.ascii_lower(values)
         if not kind.open:
-            other = pc.and_not(values.is_valid(), pc.is_in(values, pa.array(kind.words)))
+            other = pc.and_not(values.is_valid(), pc.is_in(values, _word_set(kind.words)))
             self.refuse(_trues(other), locate, Reason.BAD_VALUE, f"must be one of {', '.join(kind.words)}")
         return values
 

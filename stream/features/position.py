@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hearthcast.stream.features.cards import CardIndex, look_up
@@ -30,7 +29,7 @@ class Fields:
         if name not in self._converted:
             column = self.arrow(name)
             if column.null_count:
-                column = pc.coalesce(column, pa.scalar(0).cast(column.type))
+                column = column.fill_null(False if pa.types.is_boolean(column.type) else 0)
             self._converted[name] = column.to_numpy(zero_copy_only=False).astype(np.float64)
         return self._converted[name]
 

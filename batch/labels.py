@@ -1,0 +1,43 @@
+"""Who won: a state's `decision`, or else the result event of its game."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hearthcast.schemas.errors import HearthcastError
+
+UNLABELLED = "no state has a label: give each a `decision`, or add the result events of their games"
+
+_WINS = {"player": 1.0, "opponent": 0.0, "draw": 0.5}
+
+
+def game_keys(events: pa.Table) -> pa.DictionaryArray:
+    """One string for each (run, game_id); null where there is no game. The length keeps pairs apart."""
+    run = events["run"]
+    keys = pc.binary_join_element_wise(pc.binary_length(run).cast(pa.string()), run, events["game_id"], "/")
+    return keys.combine_chunks().dictionary_encode()
+
+
+class Outcomes:
+    """The results seen so far, each as the first player's share of the win."""
+
+    def __init__(self) -> None:
+        self._first_player_won: dict[str, float] = {}
+
+    def add(self, results: pa.Table) -> None:
+        columns = (results[name].to_pylist() for name in ("winner", "first", "game_id", "run"))
+        for key, winner, first, game, run in zip(game_keys(results).to_pylist(), *columns, strict=True):
+            won = _WINS[winner] if first else 1 - _WINS[winner]
+            if self._first_player_won.setdefault(key, won) != won:
+                raise HearthcastError(f"game {game!r} of run {run!r} has two results that disagree")
+
+    def labels(self, states: pa.Table) -> NDArray[np.float32]:
+        """1 where `player` won, 0 where it lost, a half for a draw, and NaN where that is not known."""
+        decisions = states["decision"].to_numpy().astype(np.float32)
+        if not states["decision"].null_count or not self._first_player_won:
+            return decisions
+        keys = game_keys(states)
+        games = [self._first_player_won.get(key, np.nan) for key in keys.dictionary.to_pylist()]
+        won = np.array([*games, np.nan], np.float32)[keys.indices.fill_null(len(games)).to_numpy()]
+        return np.where(np.isnan(decisions), np.where(states["first"].to_numpy(), won, 1 - won), decisions)

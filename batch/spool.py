@@ -1,0 +1,33 @@
+"""Tables that wait in a temporary file, for jobs that need several passes over more than fits in memory."""
+
+import tempfile
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+
+class Spool:
+    """A list of tables on disk. The file has no name, so it goes with the process however that ends."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._sizes: list[int] = []
+
+    def append(self, table: pa.Table) -> None:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema, options=_OPTIONS) as writer:
+            writer.write(table)
+        self._file.seek(sum(self._sizes))
+        self._sizes.append(self._file.write(sink.getvalue()))
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        start = 0
+        for size in self._sizes:
+            self._file.seek(start)
+            yield pa.ipc.open_stream(self._file.read(size)).read_all()
+            start += size
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,153 @@
+"""Turns decoded events into the labelled feature matrix that a recipe trains on."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hearthcast.batch.labels import UNLABELLED, Outcomes, game_keys
+from hearthcast.batch.spool import Spool
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.decoding.decoder import Events
+from hearthcast.stream.features.cards import CardIndex, look_up
+from hearthcast.stream.features.catalogue import CARD_COUNTS
+from hearthcast.stream.features.featurizer import Familiarity, Featurizer
+from hearthcast.stream.features.position import Position
+
+log = logging.getLogger(__name__)
+
+MAX_HEROES = 64
+REFERENCE_STATES = 2048
+
+CardRanking = Mapping[str, Sequence[str]]
+"""For each family of card counts, its features from the most useful to the least."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    min_turn: int | None = None
+    max_turn: int | None = None
+    runs: Sequence[str] = ()
+
+    def of(self, states: pa.Table) -> pa.Table:
+        if self.min_turn is not None:
+            states = states.filter(pc.greater_equal(states["turn"], self.min_turn))
+        if self.max_turn is not None:
+            states = states.filter(pc.less_equal(states["turn"], self.max_turn))
+        return states.filter(pc.is_in(states["run"], pa.array(self.runs))) if self.runs else states
+
+
+@dataclass(frozen=True)
+class Corpus:
+    featurizer: Featurizer
+    matrix: NDArray[np.float32]
+    labels: NDArray[np.float32]
+    games: NDArray[np.intp]
+    """Each state's game, numbered from 0; -1 where it names none."""
+    reference: pa.Table
+    """An even sample of the states, without the names of their games, bots and decks."""
+
+    def feature(self, name: str) -> NDArray[np.float32]:
+        return self.matrix[self.featurizer.names.index(name)]  # type: ignore[no-any-return]
+
+
+def build_corpus(
+    events: Iterable[Events],
+    selection: Selection,
+    cards: CardIndex,
+    choose_features: Callable[[CardRanking], Sequence[str]],
+) -> Corpus:
+    """States wait on disk, since labels and the choice of features are only known once all are read."""
+    outcomes, read, selected = Outcomes(), 0, 0
+    with closing(Spool()) as spool:
+        for some in events:
+            outcomes.add(some.results)
+            states = selection.of(some.states)
+            spool.append(states)
+            read, selected = read + len(some.states), selected + len(states)
+
+        def labelled() -> Iterator[tuple[pa.Table, NDArray[np.float32]]]:
+            for states in spool:
+                labels = outcomes.labels(states)
+                if (known := ~np.isnan(labels)).any():
+                    yield (states, labels) if known.all() else (states.filter(known), labels[known])
+
+        survey = _Survey(cards)
+        for states, labels in labelled():
+            survey.add(states, labels)
+        if not survey.states:
+            raise HearthcastError(_why_empty(read, selected))
+        if survey.states < selected:
+            log.warning("Left out %s states that have no `decision` and no result", f"{selected - survey.states:,}")
+        featurizer = Featurizer(choose_features(survey.ranking()), cards, survey.heroes())
+        return _featurize(labelled(), survey.states, featurizer)
+
+
+def _why_empty(read: int, selected: int) -> str:
+    if not read:
+        return "the files hold no states"
+    if not selected:
+        return f"none of the {read:,} states is in the chosen turns and runs"
+    return UNLABELLED
+
+
+class _Survey:
+    """Counts heroes, and how often each card is held and how often its holder wins."""
+
+    def __init__(self, cards: CardIndex) -> None:
+        self.cards, self.states, self.wins = cards, 0, 0.0
+        self.hero_counts: dict[str, int] = {}
+        self.card_counts = {family: np.zeros((2, cards.unknown + 1)) for family in CARD_COUNTS}
+
+    def add(self, states: pa.Table, labels: NDArray[np.float32]) -> None:
+        self.states, self.wins = self.states + len(states), self.wins + float(labels.sum())
+        position = Position(states, self.cards, {})
+        for side in (position.player, position.opponent):
+            for hero in side.arrow("hero_card_id").value_counts().to_pylist():
+                self.hero_counts[hero["values"]] = self.hero_counts.get(hero["values"], 0) + hero["counts"]
+        for family, counts in self.card_counts.items():
+            zone, among = CARD_COUNTS[family](position)
+            held = np.ones(len(zone.cards)) if among is None else among
+            counts += [np.bincount(zone.cards, by, counts.shape[1]) for by in (held, held * labels[zone.owners])]
+
+    def heroes(self) -> list[str]:
+        return sorted(sorted(self.hero_counts, key=lambda hero: (-self.hero_counts[hero], hero))[:MAX_HEROES])
+
+    def ranking(self) -> CardRanking:
+        """Cards in hand by how common they are; cards on a board by the gain of one split on them."""
+        ids, ranking = self.cards.table["dbf_id"].to_numpy(), {}
+        for family, counts in self.card_counts.items():
+            held, won = counts[:, :-1]
+            gain = (won - held * self.wins / self.states) ** 2 / np.maximum(held, 1)
+            order = np.argsort(-(gain if family in ("pl_id", "op_id") else held), kind="stable")
+            ranking[family] = [f"{family}.{ids[row]}" for row in order[held[order] > 0]]
+        return ranking
+
+
+def _featurize(parts: Iterable[tuple[pa.Table, NDArray[np.float32]]], count: int, featurizer: Featurizer) -> Corpus:
+    matrix = np.empty((len(featurizer.names), count), np.float32)
+    labels, games = np.empty(count, np.float32), np.empty(count, np.intp)
+    sampled = np.sort(np.random.default_rng(0).choice(count, min(count, REFERENCE_STATES), replace=False))
+    game_numbers: dict[str, int] = {}
+    reference, familiarity, start = [], Familiarity(), 0
+    for states, some_labels in parts:
+        end = start + len(states)
+        matrix[:, start:end], met = featurizer(states)
+        labels[start:end] = some_labels
+        keys = game_keys(states)
+        for key in keys.dictionary.to_pylist():
+            game_numbers.setdefault(key, len(game_numbers))
+        games[start:end] = look_up(keys.dictionary_decode(), game_numbers, -1)
+        rows = sampled[(sampled >= start) & (sampled < end)] - start
+        reference.append(states.select(["turn", "player", "opponent", "first", "active"]).take(rows))
+        familiarity, start = familiarity.plus(met), end
+    if familiarity.unknown_cards:
+        share = familiarity.unknown_cards / familiarity.cards
+        log.warning("%.2g%% of the cards in play are not in the card table; --cards names another", 100 * share)
+    sample = pa.concat_tables(reference).append_column("gamestate_id", pa.array(sampled).cast(pa.string()))
+    return Corpus(featurizer, matrix, labels, games, sample)

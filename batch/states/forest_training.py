@@ -1,0 +1,69 @@
+"""Trains LightGBM forests on folds of a corpus."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import lightgbm as lgb
+import numpy as np
+from numpy.typing import NDArray
+
+from hearthcast.batch.states.corpus import Corpus
+from hearthcast.stream.features.catalogue import HEROES
+from hearthcast.stream.threads import cpu_budget
+
+PATIENCE = 200
+
+
+class ForestTrainer:
+    """Bins some features once, for all the folds and seeds that are trained on them."""
+
+    def __init__(self, corpus: Corpus, features: Sequence[str], parameters: Mapping[str, Any]) -> None:
+        self._rows = [corpus.featurizer.names.index(name) for name in features]
+        self._parameters = {
+            # The same loss, but `binary` would read a draw's label of a half as a win.
+            "objective": "cross_entropy" if (corpus.labels == 0.5).any() else "binary",
+            "metric": "auc",
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": cpu_budget(),
+            "verbosity": -1,
+            **parameters,
+        }
+        leading = self._rows == list(range(len(features)))
+        self._dataset = lgb.Dataset(
+            (corpus.matrix[: len(features)] if leading else corpus.matrix[self._rows]).T,
+            corpus.labels,
+            feature_name=list(features),
+            categorical_feature=[name for name in features if name in HEROES],
+            params=self._parameters,
+        ).construct()
+
+    def train(
+        self,
+        train: NDArray[np.bool_],
+        held_out: NDArray[np.bool_] | None,
+        seed: int,
+        rounds: int,
+        report: Callable[[str], None],
+    ) -> str:
+        """The model's text, cut at its best AUC on the held-out states, if there are any."""
+
+        def subset(rows: NDArray[np.bool_]) -> lgb.Dataset:
+            return self._dataset.subset(np.flatnonzero(rows).tolist())
+
+        callbacks: list[Callable[..., None]] = [lambda env: report(f"tree {env.iteration + 1}")]
+        if held_out is not None:
+            callbacks.append(lgb.early_stopping(PATIENCE, verbose=False))
+        booster = lgb.train(
+            {**self._parameters, "seed": seed},
+            subset(train),
+            rounds,
+            valid_sets=None if held_out is None else [subset(held_out)],
+            callbacks=callbacks,
+        )
+        return booster.model_to_string()
+
+    def raw_scores(self, text: str, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
+        """What LightGBM itself predicts."""
+        booster = lgb.Booster(model_str=text)
+        return np.asarray(booster.predict(matrix[self._rows].T, raw_score=True, num_threads=cpu_budget()))

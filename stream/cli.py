@@ -1,0 +1,66 @@
+"""The root command. A subcommand's module is imported by name, and only when it is asked for."""
+
+import importlib
+import logging
+import os
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from hearthcast.schemas.errors import HearthcastError
+
+COMMANDS = {
+    "score": "hearthcast.stream.commands.score",
+    "publish": "hearthcast.stream.commands.publish",
+    "worker": "hearthcast.stream.commands.worker",
+    "train": "hearthcast.batch.commands.train",
+    "evaluate": "hearthcast.batch.commands.evaluate",
+}
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        command = typer.main.get_command(importlib.import_module(COMMANDS[cmd_name]).app)
+        command.name = cmd_name
+        for runnable in getattr(command, "commands", {cmd_name: command}).values():
+            for parameter in runnable.params:
+                if flags := [flag for flag in parameter.opts if flag.startswith("--")]:
+                    parameter.envvar = "HEARTHCAST_" + flags[0][2:].upper().replace("-", "_")
+        return command
+
+
+app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hearthcast {version('hearthcast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    """Tells a Hearthstone simulation farm who is winning each game."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S")
+    logging.getLogger("hearthcast").setLevel(logging.INFO)
+    # numpy's BLAS is not used for anything large, and its idle threads would spin against the CPU quota.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        typer.main.get_command(app)(prog_name="hearthcast")
+    except (HearthcastError, OSError) as error:
+        print(f"hearthcast: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,47 @@
+"""The arguments and options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="FILE...",
+        help="JSON Lines or a JSON array (also .gz or .zst), or .parquet; - is standard input.",
+        show_default=False,
+    ),
+]
+Model = Annotated[
+    str | None, typer.Option(metavar="DIR", help="A model folder or URI. Default: the starter model.")
+]
+
+
+def command_line(**settings: Any) -> typer.Typer:
+    return typer.Typer(add_completion=False, rich_markup_mode=None, **settings)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets a command take a dataclass, each of whose fields becomes an option."""
+    parameters = inspect.signature(command).parameters
+    groups = {name: one.annotation for name, one in parameters.items() if dataclasses.is_dataclass(one.annotation)}
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
+        command(**given)
+
+    flat = [
+        part.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, one in parameters.items()
+        for part in (inspect.signature(groups[name]).parameters.values() if name in groups else [one])
+    ]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in flat}
+    return run
