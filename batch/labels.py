@@ -34,7 +34,7 @@ class Outcomes:
 
     def labels(self, states: pa.Table) -> NDArray[np.float32]:
         """1 where `player` won, 0 where it lost, a half for a draw, and NaN where that is not known."""
-        decisions = states["decision"].to_numpy().astype(np.float32)
+        decisions: NDArray[np.float32] = states["decision"].to_numpy().astype(np.float32)
         if not states["decision"].null_count or not self._first_player_won:
             return decisions
         keys = game_keys(states)

@@ -29,7 +29,9 @@ class Tally:
         edge = 1 / (1 + np.exp(_MAX_LOG_ODDS))
         chances, labels = np.clip(probabilities.astype(np.float64), edge, 1 - edge), labels.astype(np.float64)
         log_win, log_loss = np.log(chances), np.log1p(-chances)
-        ranks = np.rint((log_win - log_loss + _MAX_LOG_ODDS) * ((_RANKS - 1) / (2 * _MAX_LOG_ODDS))).astype(np.intp)
+        ranks = np.rint((log_win - log_loss + _MAX_LOG_ODDS) * ((_RANKS - 1) / (2 * _MAX_LOG_ODDS))).astype(
+            np.intp
+        )
         self._wins += np.bincount(ranks, labels, _RANKS)
         self._losses += np.bincount(ranks, 1 - labels, _RANKS)
         bins = (chances * _BINS).astype(np.intp)

@@ -21,7 +21,7 @@ def assign_folds(
     least once. It is symmetric, so both seats' views of a game agree. A game whose hero is replaced
     stays in the fold of its first state. With too few pairs to fill nine folds, whole games are dealt.
     """
-    folds = np.nan_to_num(player_heroes + opponent_heroes).astype(np.intp) % FOLDS
+    folds: NDArray[np.intp] = np.nan_to_num(player_heroes + opponent_heroes).astype(np.intp) % FOLDS
     named = games >= 0
     _, first_states, game_of = np.unique(games[named], return_index=True, return_inverse=True)
     folds[named] = folds[named][first_states][game_of]

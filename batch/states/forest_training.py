@@ -1,5 +1,6 @@
 """Trains LightGBM forests on folds of a corpus."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,11 @@ from hearthcast.stream.features.catalogue import HEROES
 from hearthcast.stream.threads import cpu_budget
 
 PATIENCE = 200
+
+# Half of a model's text, and LightGBM loads and predicts without it.
+_TRAINING_NOTES = re.compile(
+    r"^(tree_sizes|split_gain|leaf_weight|internal_value|internal_weight)=.*\n", re.M
+)
 
 
 class ForestTrainer:
@@ -61,7 +67,7 @@ class ForestTrainer:
             valid_sets=None if held_out is None else [subset(held_out)],
             callbacks=callbacks,
         )
-        return booster.model_to_string()
+        return _TRAINING_NOTES.sub("", booster.model_to_string())
 
     def raw_scores(self, text: str, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         """What LightGBM itself predicts."""

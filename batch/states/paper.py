@@ -60,7 +60,13 @@ FOREST = {
 MAX_TREES = 10_000
 # The paper's batch of 32,768 is an 88th of eight folds of its 3.25 million states.
 NET = NetSettings(
-    hidden=(192, 192), dropout=0.5, learning_rate=0.07, momentum=0.9, batches_an_epoch=88, min_batch=128, max_epochs=200
+    hidden=(192, 192),
+    dropout=0.5,
+    learning_rate=0.07,
+    momentum=0.9,
+    batches_an_epoch=88,
+    min_batch=128,
+    max_epochs=200,
 )
 WEIGHTS = {"main": 0.3, "second": 0.3, "net": 0.4}
 EARLY_TURNS = 2
@@ -104,7 +110,9 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report) -> T
         roles = trainers.train(held_out, seed, f"f{fold}-s{seed}", lambda doing: report(number, doing))  # noqa: B023
         for role, parts in roles.items():
             raw = np.array([part.held_out for part in parts])
-            probabilities = mix([part.member for part in parts], raw, corpus.feature("turn")[held_out]) / len(seeds)
+            probabilities = mix([part.member for part in parts], raw, corpus.feature("turn")[held_out]) / len(
+                seeds
+            )
             out_of_fold[role][held_out] += probabilities
             for part in parts:
                 weight = WEIGHTS[role] / (folds * len(seeds))
@@ -131,7 +139,11 @@ class _Trainers:
 
         def forest(name: str, trainer: ForestTrainer, among: NDArray[np.bool_]) -> _Part:
             text = trainer.train(
-                ~held_out & among, held_out & among, seed, MAX_TREES, lambda step: report(f"{name} forest, {step}")
+                ~held_out & among,
+                held_out & among,
+                seed,
+                MAX_TREES,
+                lambda step: report(f"{name} forest, {step}"),
             )
             compiled = compile_forests({name: text}, self.corpus.featurizer.names)
             raw = raw_scores(compiled, self.corpus.matrix.compress(held_out, axis=1))[0]

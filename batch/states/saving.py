@@ -21,7 +21,7 @@ from hearthcast.stream.model.folder import CARDS, MANIFEST, REFERENCE, load_mode
 
 @dataclass
 class Trained:
-    """What a recipe gives: members, their files, their own raw scores of the reference states, and quality."""
+    """What a recipe gives: members, their files, their raw scores of the reference states, and quality."""
 
     members: list[Member] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)

@@ -29,7 +29,9 @@ def command_line(**settings: Any) -> typer.Typer:
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass, each of whose fields becomes an option."""
     parameters = inspect.signature(command).parameters
-    groups = {name: one.annotation for name, one in parameters.items() if dataclasses.is_dataclass(one.annotation)}
+    groups: dict[str, Any] = {
+        name: one.annotation for name, one in parameters.items() if dataclasses.is_dataclass(one.annotation)
+    }
 
     @functools.wraps(command)
     def run(**given: Any) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from hearthcast.schemas.outputs import Reason
@@ -35,16 +36,22 @@ class Batch:
         texts, numbers, arrow, rejects = [], [], [], []
         for number, message in enumerate(messages):
             try:
-                if not message or message.isspace():
-                    raise Fault(Reason.EMPTY, "the message is empty")
-                if message.startswith((_ARROW_STREAM, _ARROW_FILE)):
+                if message and message.startswith((_ARROW_STREAM, _ARROW_FILE)):
                     arrow.extend(_read_arrow(message, number))
                 else:
-                    texts.append(message)
+                    texts.append(message or b"")
                     numbers.append(number)
             except Fault as fault:
                 rejects.append(Reject.of(fault, message or b"", number))
-        return cls(frame_messages(texts, numbers), arrow, rejects)
+        records = frame_messages(texts, numbers)
+        empty = np.ones(len(messages), np.bool_)
+        empty[records.places[:, 0]] = False
+        empty[[part.message for part in arrow] + [reject.message for reject in rejects]] = False
+        for number in np.flatnonzero(empty).tolist():
+            rejects.append(
+                Reject.of(Fault(Reason.EMPTY, "the message holds no record"), messages[number] or b"", number)
+            )
+        return cls(records, arrow, rejects)
 
 
 def _read_arrow(message: bytes, number: int) -> list[Rows]:
@@ -55,7 +62,7 @@ def _read_arrow(message: bytes, number: int) -> list[Rows]:
             raise Fault(Reason.MALFORMED, "an Arrow IPC file: send the IPC stream format")
         while source.tell() < len(message):
             for table in pa.ipc.open_stream(source, options=pa.ipc.IpcReadOptions(use_threads=False)):
-                parts.append(Rows(table, number, rows + 1))
+                parts.extend([Rows(table, number, rows + 1)] if len(table) else [])
                 rows, size = rows + len(table), size + table.get_total_buffer_size()
                 if rows > MAX_ARROW_ROWS or size > MAX_ARROW_BYTES:
                     limits = f"{MAX_ARROW_ROWS:,} rows or {MAX_ARROW_BYTES >> 20} MiB"

@@ -25,7 +25,9 @@ def read_files(paths: Sequence[Path]) -> Iterator[tuple[Path, Batch]]:
     """Every file is looked for at once, so that a slip in the last name does not waste a long run."""
     for path in paths:
         if path != STDIN and (path.is_dir() or not path.exists()):
-            raise HearthcastError(f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}")
+            raise HearthcastError(
+                f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}"
+            )
     return ((path, batch) for path in paths for batch in _read_file(path))
 
 

@@ -85,7 +85,7 @@ class FileFramer:
         return Records(text, spans)
 
 
-@njit
+@njit()
 def _skip_blanks(text: _Bytes, at: int, end: int) -> int:
     """Past white space and byte order marks."""
     while at < end:
@@ -98,14 +98,14 @@ def _skip_blanks(text: _Bytes, at: int, end: int) -> int:
     return at
 
 
-@njit
+@njit()
 def _trimmed(text: _Bytes, start: int, end: int) -> int:
     while end > start + 1 and (text[end - 1] == _SPACE or 9 <= text[end - 1] <= 13):
         end -= 1
     return end
 
 
-@njit
+@njit()
 def _object_end(text: _Bytes, start: int, end: int) -> tuple[int, bool]:
     """Where the object that opens at `start` ends, and whether it was closed there."""
     depth, quoted, escaped, lines, last = 0, False, False, 0, _OPEN
@@ -127,7 +127,7 @@ def _object_end(text: _Bytes, start: int, end: int) -> tuple[int, bool]:
     return end, False
 
 
-@njit
+@njit()
 def _junk_end(text: _Bytes, start: int, line_end: int, in_array: bool) -> int:
     if in_array:
         for at in range(start + 1, line_end):
@@ -173,7 +173,14 @@ def _frame(
             if count == len(spans):
                 spans = np.concatenate((spans, spans))
             record += 1
-            spans[count] = at, _trimmed(text, at, stop), numbers[message], record, line - first_line + 1, int(closed)
+            spans[count] = (
+                at,
+                _trimmed(text, at, stop),
+                numbers[message],
+                record,
+                line - first_line + 1,
+                int(closed),
+            )
             count, at = count + 1, stop
     return spans[:count], at, in_array
 

@@ -130,7 +130,9 @@ def _checker(event: Record, spelling: _Spelling | None) -> "msgspec.json.Decoder
     def python_type(kind: Kind, name: str) -> Any:
         match kind:
             case Record():
-                members = [(field.name, python_type(field.kind, field.name) | None, None) for field in kind.fields]
+                members = [
+                    (field.name, python_type(field.kind, field.name) | None, None) for field in kind.fields
+                ]
                 return msgspec.defstruct("Checked", members, gc=False)
             case ListOf():
                 return list[python_type(kind.item, name)]  # type: ignore[misc]

@@ -7,7 +7,7 @@ import pyarrow as pa
 from hearthcast.schemas.outputs import Reason
 
 
-class Fault(Exception):  # noqa: N818
+class Fault(Exception):
     """What is wrong with one record."""
 
     def __init__(self, reason: Reason, problem: str, field: str | None = None) -> None:

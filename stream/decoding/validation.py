@@ -52,7 +52,9 @@ def _word_set(words: tuple[str, ...]) -> pa.StringArray:
 
 
 def _is_text(found: pa.DataType) -> bool:
-    return bool(pa.types.is_string(found) or pa.types.is_large_string(found) or pa.types.is_string_view(found))
+    return bool(
+        pa.types.is_string(found) or pa.types.is_large_string(found) or pa.types.is_string_view(found)
+    )
 
 
 def _is_list(found: pa.DataType) -> bool:
@@ -130,10 +132,17 @@ class _Check:
         return pa.StructArray.from_arrays(columns.values(), type=_arrow_type(record), mask=absent)
 
     def fill(
-        self, field: Field, column: pa.Array, parent: pa.Array, of_type: Callable[..., pa.Array], locate: _Locate
+        self,
+        field: Field,
+        column: pa.Array,
+        parent: pa.Array,
+        of_type: Callable[..., pa.Array],
+        locate: _Locate,
     ) -> pa.Array:
         if field.required or field.required_for:
-            missing = pc.and_(column.is_null(), parent.is_valid() if field.required else of_type(field.required_for))
+            missing = pc.and_(
+                column.is_null(), parent.is_valid() if field.required else of_type(field.required_for)
+            )
             if missing.true_count:
                 self.refuse(_trues(missing), locate, Reason.MISSING_FIELD, "is missing")
         return column if field.default is None else column.fill_null(field.default)
@@ -180,7 +189,9 @@ class _Check:
             self.refuse(fractions, locate, Reason.WRONG_TYPE, "must be a whole number")
             # Tables from pandas write a missing whole number as NaN.
             values = pa.array(numbers, mask=np.isnan(numbers) | outside)
-        self.refuse(np.flatnonzero(outside), locate, Reason.BAD_VALUE, f"must be from {kind.low} to {kind.high}")
+        self.refuse(
+            np.flatnonzero(outside), locate, Reason.BAD_VALUE, f"must be from {kind.low} to {kind.high}"
+        )
         return values.cast(_arrow_type(kind), safe=False)
 
 

@@ -34,4 +34,4 @@ def look_up(keys: pa.StringArray, known: dict[str, int], default: int) -> NDArra
     """Each key's number. Python sees each distinct key only once."""
     encoded = keys.dictionary_encode(null_encoding="encode")
     numbers = np.array([known.get(key, default) for key in encoded.dictionary.to_pylist()], np.intp)
-    return numbers[encoded.indices.to_numpy()]
+    return numbers.take(np.asarray(encoded.indices.to_numpy()))

@@ -85,7 +85,7 @@ class Side(Fields):
 
     def pressure_on(self, other: "Side") -> Values:
         """All of this side's attack, less all of the other's health."""
-        return self["attack"] + self.board_attack - other["hp"] - other.board_health
+        return np.asarray(self["attack"] + self.board_attack - other["hp"] - other.board_health)
 
 
 class Position:

@@ -30,7 +30,8 @@ class Blend:
             if member.kind == "net":
                 nets.setdefault(tuple(member.features or ()), {})[row] = Net.from_bytes(files[member.file])
         self._nets = [
-            (NetInputs(names, manifest.features, len(manifest.heroes)), group) for names, group in nets.items()
+            (NetInputs(names, manifest.features, len(manifest.heroes)), group)
+            for names, group in nets.items()
         ]
 
     def raw_scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -49,7 +50,9 @@ class Blend:
         return mix(self.manifest.members, self.raw_scores(matrix), matrix[self._turn]).astype(np.float32)
 
 
-def mix(members: Sequence[Member], raw: NDArray[np.float64], turns: NDArray[np.float32]) -> NDArray[np.float64]:
+def mix(
+    members: Sequence[Member], raw: NDArray[np.float64], turns: NDArray[np.float32]
+) -> NDArray[np.float64]:
     """The weighted sum of the members' probabilities."""
     total = np.zeros(len(turns))
     for member, scores in zip(members, raw, strict=True):

@@ -2,6 +2,7 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -55,7 +56,9 @@ def _read_folder(location: str) -> tuple[Manifest, dict[str, bytes]]:
 
     text = read(MANIFEST)
     if (found := msgspec.json.decode(text, type=_Version).format) != FORMAT:
-        raise HearthcastError(f"its format is {found}, and this Hearthcast reads {FORMAT}; upgrade Hearthcast")
+        raise HearthcastError(
+            f"its format is {found}, and this Hearthcast reads {FORMAT}; upgrade Hearthcast"
+        )
     manifest = msgspec.json.decode(text, type=Manifest)
     files = {name: read(name) for name in manifest.checksums}
     for name, checksum in manifest.checksums.items():
@@ -72,7 +75,9 @@ def _check(blend: Blend, reference: pa.Table) -> None:
     states, _ = conform(STATE, reference["state"].combine_chunks())
     matrix, _ = blend.featurize(pa.table(states))
     members, raw = blend.manifest.members, blend.raw_scores(matrix)
-    outputs = [(member.file, member.kind, scores) for member, scores in zip(members, raw, strict=True)]
+    outputs: list[tuple[str, str, Any]] = [
+        (member.file, member.kind, scores) for member, scores in zip(members, raw, strict=True)
+    ]
     outputs.append(("blend", "blend", mix(members, raw, states["turn"].to_numpy())))
     for name, kind, scores in outputs:
         gap = np.abs(scores - reference[name].to_numpy()).max()

@@ -21,7 +21,7 @@ _TABLE = ir.VectorType(_I8, 16)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
@@ -64,7 +64,9 @@ def _operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
             return emit(_Emitter(context, builder, signature), *values)
 
         def typed(*given: Any) -> Any:
-            return result(*(wanted or found for wanted, found in zip(parameters, given, strict=True))), generate
+            return result(
+                *(wanted or found for wanted, found in zip(parameters, given, strict=True))
+            ), generate
 
         by_arity: dict[int, Callable[..., Any]] = {
             1: lambda context, a: typed(a),

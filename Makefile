@@ -1,0 +1,30 @@
+VENV ?= .venv
+PYTHON ?= python3
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: install lint test kafka bench schemas
+
+# An environment may serve several checkouts in turn, so it notes which one it was installed from.
+install:
+	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@(echo $(CURDIR); cat pyproject.toml) | cmp -s - $(VENV)/installed || { \
+		$(BIN)/python -m pip install --quiet --editable '.[dev]' && \
+		(echo $(CURDIR); cat pyproject.toml) > $(VENV)/installed; }
+
+# mypy does not follow setuptools' package-dir, so it gets a folder of links.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/mypy/hearthcast
+	@for part in schemas stream batch; do ln -sfn ../../../$$part build/mypy/hearthcast/$$part; done
+	cd build/mypy && $(BIN)/mypy --config-file ../../pyproject.toml
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/python -m pytest
+
+kafka:
+	$(PYTHON) deploy/kafka/broker.py
+
+schemas: install
+	$(BIN)/python -m hearthcast.schemas.published docs/schemas

@@ -1,0 +1,44 @@
+"""`hearthcast score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.commands.options import Files, Model, command_line
+
+app = command_line()
+
+
+@app.command()
+def score(
+    files: Files,
+    model: Model = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .jsonl, .parquet or .txt (one number a line). Default: CSV on standard output.",
+        ),
+    ] = None,
+) -> None:
+    """Score the states in files, in their order.
+
+    Rejected records are reported on standard error, and make the exit status 1.
+    """
+    from hearthcast.stream.encoding.score_files import opened, writer_for
+    from hearthcast.stream.file_scoring import FileRun
+    from hearthcast.stream.model.folder import load_model
+
+    output = None if output == Path("-") else output
+    reading, write = FileRun(files), writer_for(output)
+    if output and output.resolve() in [file.resolve() for file in files]:
+        raise HearthcastError(f"{output} is also an input; name another file for the scores")
+    with opened(output) as file:
+        write(reading.scored(load_model(model)), file)
+    if reading.rejected:
+        typer.echo(f"hearthcast: rejected {reading.rejected:,} of the records", err=True)
+        raise typer.Exit(1)

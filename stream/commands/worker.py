@@ -1,0 +1,49 @@
+"""`hearthcast worker`."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from hearthcast.stream.commands.options import command_line, with_option_groups
+from hearthcast.stream.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+app = command_line()
+
+
+@app.command()
+@with_option_groups
+def worker(
+    settings: KafkaSettings,
+    models: Annotated[
+        str | None, typer.Option(metavar="URI", help="A model folder or URI. Default: the starter model.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="Where to serve /metrics, /livez and /readyz.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Their port. Default: the first free one from 9464.")
+    ] = None,
+) -> None:
+    """Score the events on Kafka, exactly once, until stopped.
+
+    A worker uses one core. Start more, on any hosts, to share the partitions.
+    """
+    settings.client_config()
+
+    import torch
+
+    from hearthcast.stream.kafka.worker import Worker
+    from hearthcast.stream.metrics import WorkerMetrics
+    from hearthcast.stream.model.folder import load_model
+    from hearthcast.stream.probes import DEFAULT_PORTS, Health, serve_probes
+    from hearthcast.stream.stopping import run_until_signalled
+
+    torch.set_num_threads(1)
+    metrics, health = WorkerMetrics(), Health()
+    server = serve_probes(host, DEFAULT_PORTS if port is None else [port], metrics.registry, health)
+    log.info("Metrics are at http://%s:%d/metrics", host, server.server_port)
+    blend = load_model(models)
+    metrics.model.info({"version": blend.version})
+    log.info("Scoring with model %s", blend.version)
+    run_until_signalled(Worker(settings, blend, metrics, health).run)

@@ -1,0 +1,108 @@
+"""Writes scores as CSV, JSON Lines, Parquet or the AAIA'17 submission, a batch at a time."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.encoding.text import concatenate, csv_strings, json_strings, literal
+from hearthcast.stream.scoring import Scored
+
+_COLUMNS = pa.schema(
+    {"gamestate_id": pa.string(), "game_id": pa.string(), "turn": pa.int32(), "win_probability": pa.float32()}
+)
+_ROW_GROUP = 2**17
+
+Writer = Callable[[Iterable[Scored], BinaryIO], None]
+
+
+def _rows(batches: Iterable[Scored]) -> Iterator[pa.RecordBatch]:
+    for scored in batches:
+        yield from scored.scores.select(_COLUMNS.names).combine_chunks().to_batches()
+
+
+def _write_lines(lines: pa.StringArray, file: BinaryIO) -> None:
+    if len(lines):
+        file.write(
+            pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), literal(""))[0].as_buffer()
+        )
+
+
+def _write_csv(batches: Iterable[Scored], file: BinaryIO) -> None:
+    file.write(",".join(_COLUMNS.names).encode() + b"\n")
+    for rows in _rows(batches):
+        state, game, turn, probability = rows.columns
+        _write_lines(
+            concatenate(csv_strings(state), ",", csv_strings(game), ",", turn, ",", probability, "\n"), file
+        )
+
+
+def _write_json_lines(batches: Iterable[Scored], file: BinaryIO) -> None:
+    for rows in _rows(batches):
+        state, game, turn, probability = rows.columns
+        ids = ('{"gamestate_id":', json_strings(state), ',"game_id":', json_strings(game))
+        _write_lines(concatenate(*ids, ',"turn":', turn, ',"win_probability":', probability, "}\n"), file)
+
+
+def _write_parquet(batches: Iterable[Scored], file: BinaryIO) -> None:
+    with pq.ParquetWriter(file, _COLUMNS, compression="zstd") as writer:
+        group: list[pa.RecordBatch] = []
+        for rows in _rows(batches):
+            group.append(rows)
+            if sum(map(len, group)) >= _ROW_GROUP:
+                writer.write(pa.Table.from_batches(group))
+                group.clear()
+        if group:
+            writer.write(pa.Table.from_batches(group))
+
+
+def _write_submission(batches: Iterable[Scored], file: BinaryIO) -> None:
+    """Only its place says which state a number is for, so a rejected state holds its line with `nan`."""
+    for scored in batches:
+        rejects = scored.events.rejects
+        gaps = rejects.filter(pc.equal(rejects["type"], literal("state"))).select(["record"])
+        table = pa.concat_tables(
+            [scored.scores.select(["record", "win_probability"]), gaps], promote_options="default"
+        )
+        probabilities = table.sort_by("record")["win_probability"].fill_null(float("nan")).combine_chunks()
+        _write_lines(concatenate(probabilities, "\n"), file)
+
+
+_WRITERS: dict[str, Writer] = {
+    ".csv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".parquet": _write_parquet,
+    ".txt": _write_submission,
+}
+
+
+def writer_for(path: Path | None) -> Writer:
+    if path is not None and path.suffix.lower() not in _WRITERS:
+        raise HearthcastError(f"{path}: the output's name must end in one of {', '.join(_WRITERS)}")
+    return _WRITERS[path.suffix.lower() if path else ".csv"]
+
+
+@contextmanager
+def opened(path: Path | None) -> Iterator[BinaryIO]:
+    """Standard output, or a file that takes the place of the old one only once it is whole."""
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    if not path.absolute().parent.is_dir():
+        raise HearthcastError(f"{path}: there is no folder {path.parent}")
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

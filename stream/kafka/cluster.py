@@ -1,0 +1,69 @@
+"""First contact with a cluster: reaching it, or saying why not, and creating the topics that it lacks."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from kafka import KafkaAdminClient, errors
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+REFUSALS = (
+    errors.AuthorizationError,
+    errors.InvalidTopicError,
+    errors.MessageSizeTooLargeError,
+    errors.PolicyViolationError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTransactionTimeoutError,
+)
+"""What a broker will answer again however often it is asked."""
+
+
+class UnreachableError(HearthcastError):
+    pass
+
+
+def prepare_topics(settings: KafkaSettings) -> None:
+    with _connection_complaints() as complaints:
+        try:
+            admin = KafkaAdminClient(**settings.client_config())
+        except (errors.KafkaError, ValueError) as error:
+            cause = complaints[-1] if complaints else error
+            kind = UnreachableError if isinstance(error, errors.KafkaError) else HearthcastError
+            raise kind(f"cannot reach Kafka at {settings.kafka}: {cause}") from None
+    with closing(admin):
+        missing = sorted(set(settings.topics.all) - set(admin.list_topics()))
+        if not missing:
+            return
+        replicas = min(3, len(admin.describe_cluster()["brokers"]))
+        layout = {"num_partitions": settings.partitions, "replication_factor": replicas}
+        for topic in admin.create_topics(dict.fromkeys(missing, layout), raise_errors=False)["topics"]:
+            outcome = errors.for_code(topic["error_code"])
+            if outcome is errors.NoError:
+                log.info("Created topic %s", topic["name"])
+            elif outcome is not errors.TopicAlreadyExistsError:
+                raise outcome(f"cannot create topic {topic['name']}: {topic['error_message']}")
+        admin.wait_for_topics(missing)
+
+
+@contextmanager
+def _connection_complaints() -> Iterator[list[Exception]]:
+    """kafka-python only logs why a connection failed (a password, a certificate), and raises a timeout."""
+    complaints: list[Exception] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if str(record.msg).startswith("Bootstrap connection"):
+                complaints.extend(part for part in record.args or () if isinstance(part, Exception))
+
+    logger, collector = logging.getLogger("kafka"), Collector()
+    logger.addHandler(collector)
+    propagate, logger.propagate = logger.propagate, False
+    try:
+        yield complaints
+    finally:
+        logger.removeHandler(collector)
+        logger.propagate = propagate

@@ -1,0 +1,125 @@
+"""A worker's membership of the consumer group, from which it takes micro-batches."""
+
+import logging
+from typing import Any, NamedTuple
+
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+
+from hearthcast.stream.kafka.batching import MAX_BYTES, Gathering
+from hearthcast.stream.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+SESSION_TIMEOUT_MS = 10_000
+_JOIN_TIMEOUT_MS = 90_000
+_IDLE_POLL_MS = 500
+_BACKLOG_POLL_MS = 20
+
+
+class Taken(NamedTuple):
+    """Messages, with what a transaction needs in order to commit them."""
+
+    messages: list[Any]
+    offsets: dict[TopicPartition, OffsetAndMetadata]
+    group: Any
+
+
+def reader_config(settings: KafkaSettings) -> dict[str, Any]:
+    return {
+        **settings.client_config(),
+        "enable_auto_commit": False,
+        "auto_offset_reset": "earliest",
+        "isolation_level": "read_committed",
+        "allow_auto_create_topics": False,
+        "fetch_max_bytes": MAX_BYTES,
+        "fetch_max_wait_ms": 100,
+        "metrics_enabled": False,
+    }
+
+
+class GroupConsumer:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._consumer = KafkaConsumer(
+            **reader_config(settings),
+            group_id=settings.topics.group,
+            session_timeout_ms=SESSION_TIMEOUT_MS,
+            heartbeat_interval_ms=1_000,
+            max_poll_interval_ms=60_000,
+        )
+        # A poll gives a join only its own timeout, and throws away one that ends between two polls,
+        # which can leave a group without partitions for good. So every join is seen through.
+        coordinator = self._consumer._coordinator
+        join = coordinator.ensure_active_group
+        coordinator.ensure_active_group = lambda timeout_ms=None: join(timeout_ms=_JOIN_TIMEOUT_MS)
+        self._consumer.subscribe([settings.topics.events])
+        self._group: Any = None
+        self._expected_size = MAX_BYTES
+        self._positions: dict[TopicPartition, int] = {}
+
+    @property
+    def joined(self) -> bool:
+        return self._group is not None and not self._consumer._coordinator.coordinator_unknown()
+
+    def take(self) -> Taken:
+        """Waits briefly for a first message, then adds only those that the broker already has."""
+        batch, offsets, timeout = Gathering(self._expected_size), {}, _IDLE_POLL_MS
+        while room := batch.room():
+            fetched = self._consumer.poll(timeout, room)
+            group = self._consumer.group_metadata()
+            if self._group is None or _generation(group) != _generation(self._group):
+                self._rewind(group)
+                return Taken([], {}, group)
+            for partition, messages in fetched.items():
+                batch.add(messages)
+                self._positions[partition] = messages[-1].offset + 1
+                offsets[partition] = OffsetAndMetadata(messages[-1].offset + 1)
+            if not fetched or not any(self._behind(partition) > 1 for partition in self._positions):
+                break
+            timeout = _BACKLOG_POLL_MS
+        self._expected_size = batch.largest or self._expected_size
+        if not batch.messages:
+            self._skip_markers()
+        return Taken(batch.messages, offsets, self._group)
+
+    def lag(self) -> dict[int, int]:
+        """For each partition of this worker, how many offsets it has yet to read."""
+        return {partition.partition: self._behind(partition) for partition in self._positions}
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=3_000)
+
+    def _behind(self, partition: TopicPartition) -> int:
+        return max((self._consumer.highwater(partition) or 0) - self._positions[partition], 0)
+
+    def _skip_markers(self) -> None:
+        """A farm's transaction markers and aborted messages take up offsets, but are not lag."""
+        for partition in self._positions:
+            if self._behind(partition):
+                self._positions[partition] = (
+                    self._consumer.position(partition, 100) or self._positions[partition]
+                )
+
+    def _rewind(self, group: Any) -> None:
+        """After a rebalance, drop what is in hand and go on from the committed offsets.
+
+        The client keeps its position in a partition that it is given again, though another worker
+        may have had that partition in between.
+        """
+        self._group, self._positions = None, {}
+        if group.generation_id < 0:
+            return
+        partitions = sorted(self._consumer.assignment())
+        earliest = self._consumer.beginning_offsets(partitions) if partitions else {}
+        for partition in partitions:
+            committed = self._consumer.committed(partition, timeout_ms=_JOIN_TIMEOUT_MS)
+            if committed is not None and committed < earliest[partition]:
+                lost = earliest[partition] - committed
+                log.error("Retention deleted %d unscored messages of partition %d", lost, partition.partition)
+            self._positions[partition] = max(committed or 0, earliest[partition])
+            self._consumer.seek(partition, self._positions[partition])
+        self._group = group
+        log.info("Reading partitions %s", [partition.partition for partition in partitions])
+
+
+def _generation(group: Any) -> tuple[int, str]:
+    return group.generation_id, group.member_id

@@ -1,0 +1,64 @@
+"""Publishes a micro-batch's outputs and its input offsets as one Kafka transaction."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from kafka import KafkaProducer
+
+from hearthcast.stream.kafka.consumer import Taken
+from hearthcast.stream.kafka.outputs import Output
+from hearthcast.stream.kafka.settings import KafkaSettings
+
+TRANSACTION_TIMEOUT_MS = 10_000
+
+
+def writer_config(settings: KafkaSettings) -> dict[str, Any]:
+    return {
+        **settings.client_config(),
+        "compression_type": "lz4",
+        "batch_size": 2**18,
+        "allow_auto_create_topics": False,
+        "metrics_enabled": False,
+    }
+
+
+class TransactionalProducer:
+    """After any failure, make a new one with the same id: that settles the transaction left open."""
+
+    def __init__(self, settings: KafkaSettings, transactional_id: str) -> None:
+        self._producer = KafkaProducer(
+            **writer_config(settings),
+            transactional_id=transactional_id,
+            transaction_timeout_ms=TRANSACTION_TIMEOUT_MS,
+            # Nothing lingers this long: the flush sends it all at once, in as few requests as can be.
+            linger_ms=1_000,
+            # The broker turns a transaction away while it finishes the one before.
+            retry_backoff_ms=2,
+            max_block_ms=15_000,
+        )
+        try:
+            self._producer.init_transactions()
+        except BaseException:
+            self.close()
+            raise
+
+    def commit(self, taken: Taken, outputs: Iterable[Output]) -> None:
+        self._producer.begin_transaction()
+        sends = [self._producer.send(*output) for output in outputs]
+        self._producer.flush(TRANSACTION_TIMEOUT_MS / 1000)
+        for send in sends:
+            # A flush does not raise for a send that failed.
+            if not send.succeeded():
+                send.get(timeout=1)
+        # The group's generation goes with the offsets, so a worker that lost its partitions is refused.
+        self._producer.send_offsets_to_transaction(taken.offsets, taken.group)
+        self._producer.commit_transaction()
+
+    def close(self) -> None:
+        close_producer(self._producer)
+
+
+def close_producer(producer: KafkaProducer) -> None:
+    """Closing flushes first, and gives up on closing if that fails."""
+    producer.flush = lambda timeout=None: None
+    producer.close(timeout=1)

@@ -1,0 +1,72 @@
+"""A worker's `/metrics`, `/livez` and `/readyz`."""
+
+import errno
+import threading
+import time
+from collections.abc import Callable, Iterable
+from http.server import ThreadingHTTPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+from prometheus_client import CollectorRegistry, MetricsHandler
+
+from hearthcast.schemas.errors import HearthcastError
+
+DEFAULT_PORTS = range(9464, 9528)
+STALL_SECONDS = 120
+
+
+class Health:
+    """Live means that the loop has come round lately; ready, that it was able to work when it did."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self.report(ready=False)
+
+    def report(self, ready: bool) -> None:
+        self._reported_at, self._ready = self._clock(), ready
+
+    @property
+    def live(self) -> bool:
+        return self._clock() - self._reported_at < STALL_SECONDS
+
+    @property
+    def ready(self) -> bool:
+        return self._ready and self.live
+
+
+def serve_probes(
+    host: str, ports: Iterable[int], metrics: CollectorRegistry, health: Health
+) -> ThreadingHTTPServer:
+    """Serve from a thread, on the first of the ports that is free."""
+
+    class Handler(MetricsHandler):
+        registry = metrics
+        timeout = 10
+
+        def do_GET(self) -> None:
+            path = urlsplit(self.path).path
+            if path == "/metrics":
+                super().do_GET()
+                return
+            status = {"/livez": 200 if health.live else 503, "/readyz": 200 if health.ready else 503}.get(
+                path, 404
+            )
+            self.send_response(status)
+            self.send_header("Content-Type", "text/plain")
+            self.end_headers()
+            self.wfile.write(f"{self.responses[status][0]}\n".encode())
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    for port in ports:
+        try:
+            server = ThreadingHTTPServer((host, port), Handler)
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                continue
+            raise HearthcastError(f"cannot serve metrics on {host}:{port}: {error}") from None
+        threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()
+        return server
+    raise HearthcastError(f"cannot serve metrics: port {port} of {host} is in use; name another with --port")

@@ -1,0 +1,126 @@
+"""Real processes for tests: Hearthcast's servers, and a farm and a dashboard's reader on Kafka."""
+
+import json
+import os
+import shutil
+import subprocess
+import urllib.error
+import urllib.request
+import uuid
+
+import pytest
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.kafka.broker import Broker, UnavailableError, free_port
+from hearthcast.stream.kafka.cluster import prepare_topics
+from hearthcast.stream.kafka.settings import KafkaSettings
+from tests.support import COMMAND, wait_for
+
+
+def unavailable(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(f"NOT TESTED: {reason}")
+
+
+def new_broker(folder, **options):
+    try:
+        return Broker(folder, **options)
+    except UnavailableError as error:
+        unavailable(str(error))
+
+
+class Service:
+    """A `hearthcast` command that serves HTTP until it is stopped."""
+
+    def __init__(self, folder, *arguments, env=None):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._log = folder / f"service-{self.port}.log"
+        with self._log.open("w") as log:
+            command = [COMMAND, *map(str, arguments), "--port", str(self.port)]
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=log, env={**os.environ, **(env or {})}
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def status(self, path):
+        assert self.process.poll() is None, self.log
+        try:
+            with urllib.request.urlopen(self.url + path, timeout=10) as response:
+                return response.status
+        except urllib.error.HTTPError as error:
+            return error.code
+        except OSError:
+            return None
+
+    def ready(self):
+        wait_for(lambda: self.status("/readyz") == 200, "the service to be ready")
+        return self
+
+    def samples(self):
+        with urllib.request.urlopen(f"{self.url}/metrics", timeout=10) as response:
+            families = text_string_to_metric_families(response.read().decode())
+            return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        return sum(
+            one.value for one in self.samples() if one.name == name and labels.items() <= one.labels.items()
+        )
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+
+class Deployment:
+    """Topics of their own on a broker."""
+
+    def __init__(self, address, partitions=4, **security):
+        self.settings = KafkaSettings(address, f"t{uuid.uuid4().hex[:10]}", partitions, **security)
+        self.topics = self.settings.topics
+        self.options = ["--kafka", address, "--topic-prefix", self.topics.prefix, "--partitions", partitions]
+
+    def send(self, messages, **config):
+        """Messages are values, or pairs of key and value. Returns where each went."""
+        prepare_topics(self.settings)
+        producer = KafkaProducer(**self.settings.client_config(), linger_ms=5, batch_size=2**18, **config)
+        pairs = (message if isinstance(message, tuple) else (None, message) for message in messages)
+        sends = [producer.send(self.topics.events, value, key) for key, value in pairs]
+        places = [send.get(60) for send in sends]
+        producer.close()
+        return places
+
+    def read(self, topic, isolation="read_committed"):
+        """All that a reader can see now."""
+        consumer = KafkaConsumer(
+            **self.settings.client_config(), isolation_level=isolation, fetch_max_wait_ms=50
+        )
+        partitions = [TopicPartition(topic, number) for number in range(self.settings.partitions)]
+        consumer.assign(partitions)
+        consumer.seek_to_beginning()
+        ends, messages = consumer.end_offsets(partitions), []
+        while any(consumer.position(partition) < end for partition, end in ends.items()):
+            messages += [message for some in consumer.poll(100, 5000).values() for message in some]
+        consumer.close()
+        return messages
+
+    def scores(self):
+        """A (run, game, state, probability) for each score."""
+        games = (json.loads(message.value) for message in self.read(self.topics.scores))
+        return [
+            (game["run"], game["game_id"], score["gamestate_id"], score["win_probability"])
+            for game in games
+            for score in game["scores"]
+        ]
+
+    def wait_for_scores(self, count):
+        return wait_for(lambda: len(scores := self.scores()) >= count and scores, f"{count} scores")
+
+
+def program(name):
+    return shutil.which(name) or unavailable(f"there is no `{name}` on PATH")

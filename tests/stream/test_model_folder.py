@@ -1,0 +1,105 @@
+import hashlib
+import json
+import shutil
+
+import lightgbm as lgb
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.decoding.batch import Batch
+from hearthcast.stream.model.folder import STARTER, load_model
+from hearthcast.stream.scoring import score_batch
+from tests.support import busy_state, decoded, lines, states
+
+
+def scores_of(blend, some):
+    return score_batch(blend, Batch.of_messages([lines(some)])).scores["win_probability"].to_numpy()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(STARTER, tmp_path / "model")
+
+
+def edit_manifest(folder, edit):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    edit(manifest)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_scores_are_the_weighted_mean_of_lightgbm_and_the_net(starter):
+    some = states(600)
+    matrix, _ = starter.featurize(decoded(lines(some)).states)
+    feature = dict(zip(starter.manifest.features, matrix, strict=True))
+    members = {member.file.partition("-")[0]: member for member in starter.manifest.members}
+
+    def forest(name):
+        booster = lgb.Booster(model_file=STARTER / members[name].file)
+        return booster.predict(
+            np.column_stack([feature[one] for one in booster.feature_name()]), raw_score=True
+        )
+
+    heroes = [feature[f"{side}.hero_card_id"] == code for side in ("pl", "op") for code in range(9)]
+    values = np.array(
+        [feature[name] for name in members["net"].features if "hero" not in name] + heroes, float
+    )
+    weights = safetensors.numpy.load_file(STARTER / members["net"].file)
+    for layer in range(3):
+        values = weights[f"layers.{layer}.weight"] @ values + weights[f"layers.{layer}.bias"][:, None]
+        values = np.maximum(values, 0) if layer < 2 else np.exp(values)
+    early = members["early"].scale * forest("early") + members["early"].shift
+    main = np.where(feature["turn"] <= 2, early, forest("main"))
+    expected = (
+        0.3 / (1 + np.exp(-main)) + 0.3 / (1 + np.exp(-forest("second"))) + 0.4 * values[1] / values.sum(0)
+    )
+    np.testing.assert_allclose(scores_of(starter, some), expected, atol=1e-5)
+
+
+def test_score_depends_on_neither_the_batch_nor_labels_and_names(starter):
+    some = states(300)
+    together = scores_of(starter, some)
+    bare = [{name: state[name] for name in ("gamestate_id", "turn", "player", "opponent")} for state in some]
+    np.testing.assert_array_equal(scores_of(starter, bare), together)
+    np.testing.assert_allclose(
+        [scores_of(starter, [state])[0] for state in some[:30]], together[:30], atol=1e-6
+    )
+
+
+def test_extreme_state_still_gets_a_probability(starter):
+    state = busy_state()
+    state["player"]["hero"].update(hp=-(2**31), hero_card_id="unheard of")
+    state["opponent"]["played_cards"][0].update(attack=2**31 - 1, name="Unheard Of", id=0)
+    assert 0 <= scores_of(starter, [state])[0] <= 1
+
+
+def test_folder_opens_by_uri(folder, starter):
+    assert load_model(folder.as_uri()).version == starter.version
+
+
+def test_damaged_file_is_refused(folder):
+    forest = folder / "main-f0-s0.txt"
+    forest.write_bytes(forest.read_bytes().replace(b"threshold=", b"threshold=1", 1))
+    with pytest.raises(HearthcastError, match=r"main-f0-s0\.txt is damaged"):
+        load_model(folder)
+    checksum = hashlib.sha256(forest.read_bytes()).hexdigest()
+    edit_manifest(folder, lambda manifest: manifest["checksums"].update({forest.name: checksum}))
+    with pytest.raises(HearthcastError, match="scores its reference states differently"):
+        load_model(folder)
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda manifest: manifest.update(format=99), "upgrade"),
+        (lambda manifest: manifest["members"][0].update(weight=0.5), "blend scores its reference states"),
+        (lambda manifest: manifest["heroes"].reverse(), "reference states"),
+        (lambda manifest: manifest["checksums"].update({"../secret": "0"}), "checksums"),
+        (lambda manifest: manifest["checksums"].pop("cards.parquet"), "cards.parquet"),
+    ],
+)
+def test_altered_manifest_is_refused(folder, edit, cause):
+    edit_manifest(folder, edit)
+    with pytest.raises(HearthcastError, match=cause):
+        load_model(folder)
