@@ -28,3 +28,16 @@ kafka:
 
 schemas: install
 	$(BIN)/python -m hearthcast.schemas.published docs/schemas
+
+PEERS ?= build/peers
+STATES ?= batch/demo/games.jsonl.zst
+ROWS ?= $(STATES)
+
+$(PEERS)/installed: tests/benchmarks/peers.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet -r $<
+	touch $@
+
+bench: install $(PEERS)/installed
+	$(BIN)/python -m tests.benchmarks.forests $(STATES) --rows $(ROWS) --peers $(PEERS)/bin/python
+	$(BIN)/python -m tests.benchmarks.interfaces $(STATES) --rows $(ROWS)

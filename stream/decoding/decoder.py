@@ -120,7 +120,8 @@ class _Decoding:
             try:
                 value = loose.parse(payload)
                 event = _event_of(value)
-                title, value = event.title, loose.respell(event, value)
+                title = event.title
+                value = loose.respell(event, value)
                 accepted[event][row] = _checked_deck(value) if event is DECK else value
             except Fault as fault:
                 self.rejects.append(source.reject(row, fault, title))

@@ -31,7 +31,9 @@ def prepare_topics(settings: KafkaSettings) -> None:
         try:
             admin = KafkaAdminClient(**settings.client_config())
         except (errors.KafkaError, ValueError) as error:
-            cause = complaints[-1] if complaints else error
+            cause = str(complaints[-1] if complaints else error)
+            if "disconnected" in cause or "Sasl" in cause:
+                cause += "; check the SASL login, and whether this port uses TLS"
             kind = UnreachableError if isinstance(error, errors.KafkaError) else HearthcastError
             raise kind(f"cannot reach Kafka at {settings.kafka}: {cause}") from None
     with closing(admin):

@@ -60,7 +60,7 @@ def test_huge_game_is_cut_to_size_with_every_score_kept():
     validate(games[0], "score")
 
 
-@pytest.mark.parametrize("payload", [b"junk", b"\xff\xfe", b"\x01" * 10**6, b"\xff" * 10**6], ids=range(4))
+@pytest.mark.parametrize("payload", [b"junk", b"\xff\xfe", b"\x01" * 10**6, b"\xfe" * 10**6], ids=range(4))
 def test_dead_letter_fits_and_keeps_its_origin_and_bytes(payload):
     message = dead_letter(decoded(payload).rejects.to_pylist()[0], ORIGIN, NOW)
     letter = json.loads(message)

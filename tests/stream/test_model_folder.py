@@ -80,7 +80,7 @@ def test_folder_opens_by_uri(folder, starter):
 
 def test_damaged_file_is_refused(folder):
     forest = folder / "main-f0-s0.txt"
-    forest.write_bytes(forest.read_bytes().replace(b"threshold=", b"threshold=1", 1))
+    forest.write_bytes(forest.read_bytes().replace(b"leaf_value=-", b"leaf_value="))
     with pytest.raises(HearthcastError, match=r"main-f0-s0\.txt is damaged"):
         load_model(folder)
     checksum = hashlib.sha256(forest.read_bytes()).hexdigest()

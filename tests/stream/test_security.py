@@ -57,7 +57,7 @@ def test_states_are_published_and_scored_over_tls_with_sasl(secured, start):
 
 @pytest.mark.parametrize(
     ("trusted", "password", "cause"),
-    [(True, "wrong-horse", "Authentication"), (False, PASSWORD, "CERTIFICATE_VERIFY")],
+    [(True, "wrong-horse", "SASL login"), (False, PASSWORD, "CERTIFICATE_VERIFY")],
 )
 def test_failed_login_names_its_cause_and_not_the_password(secured, trusted, password, cause):
     address, certificate = secured

@@ -1,0 +1,45 @@
+"""The paper-size blend: forests of 3,599 and 3,547 trees, trained with no early stopping, and the net."""
+
+from pathlib import Path
+
+import numpy as np
+
+from hearthcast.batch.states import paper
+from hearthcast.batch.states.corpus import Selection, build_corpus
+from hearthcast.batch.states.forest_training import ForestTrainer
+from hearthcast.batch.states.net_training import NetTrainer
+from hearthcast.batch.states.saving import Trained, save_model
+from hearthcast.schemas.cards import load_cards
+from hearthcast.schemas.manifest import Member, Training
+from hearthcast.stream.features.cards import CardIndex
+from hearthcast.stream.file_scoring import FileRun
+
+WORK = Path(__file__).parents[2] / "build/bench"
+
+
+def paper_size_blend(states):
+    """Its folder. It is trained on first use, which takes a few minutes."""
+    folder = WORK / f"{states.name}-{states.stat().st_size}" / "model"
+    if folder.exists():
+        return folder
+    corpus = build_corpus(
+        FileRun([states]).decoded(), Selection(), CardIndex(load_cards()), paper.choose_features
+    )
+    reference, _ = corpus.featurizer(corpus.reference)
+    main, trained, everything = paper.main_features(corpus), Trained(), np.ones(len(corpus.labels), bool)
+    for role, features, trees in (("main", main, 3599), ("second", paper.SECOND_FEATURES, 3547)):
+        forests = ForestTrainer(corpus, features, paper.FOREST)
+        text = forests.train(everything, None, 0, trees, lambda _: None)
+        member = Member("forest", f"{role}.txt", paper.WEIGHTS[role])
+        trained.add(member, text.encode(), forests.raw_scores(text, reference))
+    nets, held_out = NetTrainer(corpus, main, paper.NET), corpus.games % 9 == 0
+    net = nets.train(~held_out, held_out, 0, lambda _: None)
+    member = Member("net", "net.safetensors", paper.WEIGHTS["net"], features=main)
+    trained.add(member, net.to_bytes(), net.raw_scores(nets.inputs(reference)))
+    save_model(
+        folder,
+        corpus,
+        trained,
+        Training("paper-size", len(corpus.labels), int(corpus.games.max()) + 1, 1, 1, 0),
+    )
+    return folder
