@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install lint test kafka bench schemas
+.PHONY: install demo lint test kafka bench schemas
 
 # An environment may serve several checkouts in turn, so it notes which one it was installed from.
 install:
@@ -10,6 +10,9 @@ install:
 	@(echo $(CURDIR); cat pyproject.toml) | cmp -s - $(VENV)/installed || { \
 		$(BIN)/python -m pip install --quiet --editable '.[dev]' && \
 		(echo $(CURDIR); cat pyproject.toml) > $(VENV)/installed; }
+
+demo: install
+	$(BIN)/hearthcast demo
 
 # mypy does not follow setuptools' package-dir, so it gets a folder of links.
 lint: install

@@ -7,10 +7,10 @@ from contextlib import closing
 import numpy as np
 
 from hearthcast.batch.labels import UNLABELLED, Outcomes
-from hearthcast.batch.quality import Tally
 from hearthcast.batch.spool import Spool
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import Quality
+from hearthcast.stream.quality import Tally
 from hearthcast.stream.scoring import Scored
 
 log = logging.getLogger(__name__)

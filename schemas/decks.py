@@ -2,6 +2,8 @@
 
 from hearthstone import deckstrings
 
+from hearthcast.schemas.fields import MAX_LIST_ITEMS
+
 CLASSES = (
     "Death Knight",
     "Demon Hunter",
@@ -29,18 +31,21 @@ def class_named(name: str) -> str | None:
     return _CLASS_BY_LETTERS.get(_letters(name))
 
 
-def parse_code(code: str) -> tuple[int, list[tuple[int, int]]]:
-    """The hero's dbfId, and each card's dbfId and copies. Sideboards are left out.
+def bare_code(text: str) -> str:
+    """A deck code without the comment lines among which the game copies it."""
+    return "".join(line.strip() for line in text.splitlines() if not line.lstrip().startswith("#"))
 
-    Takes the bare code, or the code among comment lines as the game copies it.
-    """
-    bare = "".join(line.strip() for line in code.splitlines() if not line.lstrip().startswith("#"))
+
+def parse_code(code: str) -> tuple[int, list[tuple[int, int]]]:
+    """The hero's dbfId, and each card's dbfId and copies. Sideboards are left out."""
     try:
-        cards, heroes, _, _ = deckstrings.parse_deckstring(bare)
+        cards, heroes, _, _ = deckstrings.parse_deckstring(bare_code(code))
     except (TypeError, EOFError):
         raise ValueError("the deck code is cut short") from None
     except ValueError as error:
         raise ValueError(f"not a deck code ({error})") from None
     if len(heroes) != 1 or not cards:
         raise ValueError("a deck code must hold one hero and at least one card")
+    if not all(dbf_id < 2**31 and 0 < copies <= MAX_LIST_ITEMS for dbf_id, copies in cards):
+        raise ValueError("a card's id or number of copies is out of range")
     return heroes[0], cards

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-MAX_TEXT_BYTES = 1024
+MAX_TEXT_BYTES = 2048
 MAX_LIST_ITEMS = 256
 
 

@@ -1,40 +1,36 @@
-"""The ledger: what workers pass on for storage, as Arrow IPC streams. It is internal.
+"""The ledger: what scoring passes on to the store. It is internal.
 
-Each message holds rows of one table, and has the headers `format` and `table`.
+On Kafka, each message is an Arrow IPC stream of one table, with the headers `format` and `table`.
 """
 
 import pyarrow as pa
 
-from hearthcast.schemas.events import DECK, RESULT
+from hearthcast.schemas.events import DECK, RESULT, STATE
 
 FORMAT = 1
+EXCERPT_BYTES = 500
+PLAYERS = ("player_deck", "opponent_deck", "player_bot", "opponent_bot")
 
-_TIME = pa.timestamp("us", "UTC")
+TIME = pa.timestamp("us")
+"""In UTC."""
+
+_SCORING = [
+    ("win_probability", pa.float32()),
+    ("model", pa.string()),
+    ("published_at", TIME),
+    ("scored_at", TIME),
+]
+_PLACE = [("origin", pa.string()), ("record", pa.int64())]
+_OF_A_SCORE = ("run", "game_id", "gamestate_id", "turn", "first", *PLAYERS)
+_FAULT = [(name, pa.string()) for name in ("field", "reason", "detail")]
 
 TABLES = {
-    "scores": pa.schema(
-        {
-            "run": pa.string(),
-            "game_id": pa.string(),
-            "gamestate_id": pa.string(),
-            "turn": pa.int32(),
-            "first": pa.bool_(),
-            "win_probability": pa.float32(),
-            "model": pa.string(),
-            "scored_at": _TIME,
-        }
+    # A scored state is in one of the first two: whole if its game is sampled, else as its score alone.
+    "states": pa.schema([*STATE.schema, *_SCORING]),
+    "scores": pa.schema([*map(STATE.schema.field, _OF_A_SCORE), *_SCORING]),
+    "results": pa.schema(
+        [*(one for one in RESULT.schema if one.name != "played_at"), ("played_at", TIME), *_PLACE]
     ),
-    "results": RESULT.schema,
-    "decks": DECK.schema,
-    "rejects": pa.schema(
-        {
-            "origin": pa.string(),
-            "record": pa.int64(),
-            "field": pa.string(),
-            "reason": pa.string(),
-            "detail": pa.string(),
-            "excerpt": pa.binary(),
-            "rejected_at": _TIME,
-        }
-    ),
+    "decks": pa.schema([*DECK.schema, *_PLACE]),
+    "rejects": pa.schema([*_PLACE, *_FAULT, ("excerpt", pa.binary()), ("rejected_at", TIME)]),
 }

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     WRONG_TYPE = "wrong_type"
     BAD_VALUE = "bad_value"
     TOO_LARGE = "too_large"
+    CONFLICT = "conflict"
 
 
 _COUNT = Integer(0, 2**63 - 1)

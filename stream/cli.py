@@ -12,6 +12,8 @@ from typer.core import TyperGroup
 from hearthcast.schemas.errors import HearthcastError
 
 COMMANDS = {
+    "demo": "hearthcast.batch.commands.demo",
+    "serve": "hearthcast.stream.commands.serve",
     "score": "hearthcast.stream.commands.score",
     "publish": "hearthcast.stream.commands.publish",
     "worker": "hearthcast.stream.commands.worker",

@@ -1,32 +1,48 @@
-"""Files as messages for the events topic."""
+"""Publishes files, to Kafka or to a server."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
+from hearthcast.stream.api.client import post_events
 from hearthcast.stream.decoding.files import describe, read_files
-from hearthcast.stream.encoding.event_messages import event_messages
+from hearthcast.stream.encoding.event_messages import Packed, event_messages
+from hearthcast.stream.kafka.settings import KafkaSettings
+
+_KAFKA_BYTES, _HTTP_BYTES = 2**18, 2**23
 
 
-class FileMessages:
-    """One pass over some files. What cannot be sent is reported on standard error as it is met."""
+class Publishing:
+    """One pass over some files. Problems are reported on standard error as they are met."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._batches = read_files(paths)
-        self.records = self.unsent = 0
+        self.records = self.problems = 0
 
-    def __iter__(self) -> Iterator[bytes]:
+    def to_kafka(self, settings: KafkaSettings) -> None:
+        from hearthcast.stream.kafka.sender import send_all
+
+        send_all(settings, (packed.value for _, packed in self._messages(_KAFKA_BYTES, MAX_MESSAGE_BYTES)))
+
+    def to_server(self, url: str) -> None:
+        """One request at a time, so that the first of two events that conflict is the one that is kept."""
+        for path, packed in self._messages(_HTTP_BYTES, 2 * _HTTP_BYTES):
+            for reject in post_events(url, packed.value):
+                self._report(path, reject | packed.place(reject["record"]))
+
+    def _messages(self, usual_bytes: int, most_bytes: int) -> Iterator[tuple[Path, Packed]]:
         for path, batch in self._batches:
-            problems = [reject._asdict() for reject in batch.rejects]
-            for packed in event_messages(batch):
-                if len(packed.value) > MAX_MESSAGE_BYTES:
-                    problems.append(
-                        {**packed._asdict(), "detail": f"not sent: over {MAX_MESSAGE_BYTES:,} bytes"}
-                    )
+            for reject in batch.rejects:
+                self._report(path, reject._asdict())
+            for packed in event_messages(batch, usual_bytes):
+                if len(packed.value) > most_bytes:
+                    self._report(path, {**packed.place(1), "detail": f"not sent: over {most_bytes:,} bytes"})
                 else:
-                    self.records += packed.records
-                    yield packed.value
-            for problem in problems:
-                print(describe(path, problem), file=sys.stderr)
-            self.unsent += len(problems)
+                    self.records += len(packed.records)
+                    yield path, packed
+
+    def _report(self, path: Path, problem: dict[str, Any]) -> None:
+        self.problems += 1
+        print(describe(path, problem), file=sys.stderr)

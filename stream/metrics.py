@@ -1,20 +1,23 @@
 """Every metric, declared and explained. Labels hold only small fixed sets, never a game or a deck."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
-from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from hearthcast.schemas.manifest import Quality
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.scoring import Scored
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_WAIT_SECONDS = (*_SECONDS[3:], 30, 60, 300, 1800)
 
 
 class _BulkHistogram(Collector):
@@ -25,11 +28,13 @@ class _BulkHistogram(Collector):
     ) -> None:
         self._name, self._meaning, self._bounds = name, meaning, np.array([*buckets, np.inf])
         self._totals = np.zeros(len(self._bounds), np.int64), 0.0
+        self._lock = threading.Lock()
         registry.register(self)
 
     def observe(self, values: NDArray[Any]) -> None:
         counts = np.bincount(self._bounds.searchsorted(values), minlength=len(self._bounds))
-        self._totals = self._totals[0] + counts, self._totals[1] + float(values.sum())
+        with self._lock:
+            self._totals = self._totals[0] + counts, self._totals[1] + float(values.sum())
 
     def collect(self) -> Iterator[HistogramMetricFamily]:
         counts, total = self._totals
@@ -43,9 +48,6 @@ class ScoringMetrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"hearthcast_{name}", meaning, labels, registry=registry)
 
         self.model = Info("hearthcast_model", "The version of the model in use.", registry=registry)
         self._stages = Histogram(
@@ -61,15 +63,15 @@ class ScoringMetrics:
             buckets=[4**n for n in range(9)],
             registry=registry,
         )
-        self._states = counter("states_total", "States scored.")
-        self._results = counter("results_total", "Result events accepted.")
-        self._decks = counter("decks_total", "Deck events accepted.")
-        self._rejects = counter("rejects_total", "Records refused, by reason.", "reason")
+        self._states = self._counter("states_total", "States scored.")
+        self._results = self._counter("results_total", "Result events accepted.")
+        self._decks = self._counter("decks_total", "Deck events accepted.")
+        self._rejects = self._counter("rejects_total", "Records refused, by reason.", "reason")
         self._familiarity = (
-            counter("cards_total", "Cards in the hands and on the boards of scored states."),
-            counter("unknown_cards_total", "Those of them that the model's card table lacks."),
-            counter("heroes_total", "Heroes in scored states."),
-            counter("unknown_heroes_total", "Those of them that the model was not trained on."),
+            self._counter("cards_total", "Cards in the hands and on the boards of scored states."),
+            self._counter("unknown_cards_total", "Those of them that the model's card table lacks."),
+            self._counter("heroes_total", "Heroes in scored states."),
+            self._counter("unknown_heroes_total", "Those of them that the model was not trained on."),
         )
         self._unknown_share = Gauge(
             "hearthcast_unknown_cards_ratio",
@@ -78,6 +80,9 @@ class ScoringMetrics:
         )
         for reason in Reason:
             self._rejects.labels(reason.value)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"hearthcast_{name}", meaning, labels, registry=self.registry)
 
     def timing(self, stage: str) -> AbstractContextManager[Any]:
         return self._stages.labels(stage).time()
@@ -102,10 +107,10 @@ class ScoringMetrics:
 class WorkerMetrics(ScoringMetrics):
     def __init__(self) -> None:
         super().__init__()
-        self._waits = _BulkHistogram(
+        self.waits = _BulkHistogram(
             "hearthcast_publish_to_score_seconds",
             "For each state, time from its message's timestamp to the commit of its score.",
-            (*_SECONDS[3:], 30, 60, 300, 1800),
+            _WAIT_SECONDS,
             self.registry,
         )
         self._lag = Gauge(
@@ -121,14 +126,79 @@ class WorkerMetrics(ScoringMetrics):
             registry=self.registry,
         )
 
-    def count_waits(self, scored: Scored, published_at: Sequence[float], now: float) -> None:
-        """`published_at` has a time for each message; a negative one is Kafka's mark for none."""
-        times = np.array(published_at)[scored.scores["message"].to_numpy()]
-        self._waits.observe(np.maximum(now - times[times >= 0], 0))
-
     def set_lag(self, lag: Mapping[int, int]) -> None:
         for partition in self._partitions - set(lag):
             self._lag.remove(partition)
         for partition, messages in lag.items():
             self._lag.labels(partition).set(messages)
         self._partitions = set(lag)
+
+
+class _Refresher(Collector):
+    def __init__(self, refresh: Callable[[], None]) -> None:
+        self._refresh = refresh
+
+    def describe(self) -> list[Metric]:
+        return []
+
+    def collect(self) -> list[Metric]:
+        self._refresh()
+        return []
+
+
+class StoreMetrics(ScoringMetrics):
+    def __init__(self, refresh: Callable[[], None]) -> None:
+        """`refresh` is called at each scrape, to call `set_figures`."""
+        super().__init__()
+        registry = self.registry
+        registry.register(_Refresher(refresh))
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"hearthcast_{name}", meaning, labels, registry=registry)
+
+        def seconds(name: str, meaning: str, *labels: str) -> Histogram:
+            return Histogram(
+                f"hearthcast_{name}_duration_seconds", meaning, labels, buckets=_SECONDS, registry=registry
+            )
+
+        self.commits = seconds("store_commit", "Time of an append, with its wait for a turn.")
+        self.requests = seconds("request", "Time until the start of an HTTP answer.", "route", "status")
+        self._waits = _BulkHistogram(
+            "hearthcast_publish_to_store_seconds",
+            "For each state, time from its publishing until it was stored.",
+            _WAIT_SECONDS,
+            registry,
+        )
+        self._stored = {
+            "states": self._counter("stored_states_total", "New states stored."),
+            "games": self._counter("stored_games_total", "New games stored."),
+            "rejects": self._counter("stored_rejects_total", "Rejects stored, the store's own among them."),
+            "late_states": self._counter("late_states_total", "States of games that had left the window."),
+        }
+        self._lag = gauge("store_lag_messages", "Ledger messages not yet stored.")
+        self._size = gauge("store_size_bytes", "Size of the database and its write-ahead log.")
+        self._drift = gauge("input_drift", "The largest population stability index of any feature.")
+        self._quality = {
+            "states": gauge("live_states", "Scores that have been joined to a result.", "model"),
+            "auc": gauge("live_auc", "Their AUC.", "model"),
+            "log_loss": gauge("live_log_loss", "Their log loss.", "model"),
+            "brier": gauge("live_brier_score", "Their Brier score.", "model"),
+            "calibration_error": gauge(
+                "live_calibration_error", "Their expected calibration error.", "model"
+            ),
+        }
+
+    def count_stored(self, appended: Any, waits: NDArray[np.float64]) -> None:
+        for name, counter in self._stored.items():
+            counter.inc(getattr(appended, name))
+        self._waits.observe(np.maximum(waits, 0))
+
+    def set_figures(self, lag: int, size: int, quality: Mapping[str, Quality], drift: float | None) -> None:
+        self._lag.set(lag)
+        self._size.set(size)
+        self._drift.set(np.nan if drift is None else drift)
+        for name, gauge in self._quality.items():
+            gauge.clear()
+            for version, figures in quality.items():
+                if (value := getattr(figures, name)) is not None:
+                    gauge.labels(version).set(value)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from http.server import ThreadingHTTPServer
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, MetricsHandler
@@ -14,6 +14,8 @@ from hearthcast.schemas.errors import HearthcastError
 
 DEFAULT_PORTS = range(9464, 9528)
 STALL_SECONDS = 120
+
+_Listener = TypeVar("_Listener")
 
 
 class Health:
@@ -60,13 +62,18 @@ def serve_probes(
         def log_message(self, format: str, *args: Any) -> None:
             pass
 
+    server = on_first_free_port(host, ports, lambda address: ThreadingHTTPServer(address, Handler))
+    threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()
+    return server
+
+
+def on_first_free_port(
+    host: str, ports: Iterable[int], listen: Callable[[tuple[str, int]], _Listener]
+) -> _Listener:
     for port in ports:
         try:
-            server = ThreadingHTTPServer((host, port), Handler)
+            return listen((host, port))
         except OSError as error:
-            if error.errno == errno.EADDRINUSE:
-                continue
-            raise HearthcastError(f"cannot serve metrics on {host}:{port}: {error}") from None
-        threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()
-        return server
-    raise HearthcastError(f"cannot serve metrics: port {port} of {host} is in use; name another with --port")
+            if error.errno != errno.EADDRINUSE:
+                raise HearthcastError(f"cannot listen on {host}:{port}: {error}") from None
+    raise HearthcastError(f"port {port} of {host} is in use; name another with --port")

@@ -1,4 +1,4 @@
-"""Runs a loop until SIGTERM or SIGINT, and lets it finish its turn."""
+"""Runs a service's loops until SIGTERM or SIGINT, and lets each finish its turn."""
 
 import logging
 import signal
@@ -12,32 +12,39 @@ log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20
 
+Loop = Callable[[threading.Event], None]
+"""Works until the event is set."""
 
-def run_until_signalled(loop: Callable[[threading.Event], None]) -> None:
-    """The loop runs on a thread of its own, since a commit to a broker that is down cannot be interrupted."""
-    stop, signalled_at = threading.Event(), []
+
+def run_until_signalled(*loops: Loop) -> None:
+    """When one loop ends or fails, all stop.
+
+    Each has a thread of its own, since a commit to a broker that is down cannot be interrupted.
+    """
+    stop = threading.Event()
     failures: list[BaseException] = []
 
-    def run() -> None:
+    def run(loop: Loop) -> None:
         try:
             loop(stop)
         except BaseException as error:  # noqa: BLE001
             failures.append(error)
-
-    def on_signal(*_: object) -> None:
-        signalled_at.append(time.monotonic())
         stop.set()
 
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
-    thread = threading.Thread(target=run, name="loop", daemon=True)
-    thread.start()
-    while thread.is_alive():
-        thread.join(0.2)
-        if thread.is_alive() and signalled_at and time.monotonic() - signalled_at[0] > GRACE_SECONDS:
-            raise HearthcastError(
-                "stopped without an answer from Kafka; any batch in hand will be scored again"
-            )
+        signal.signal(number, lambda *_: stop.set())
+    threads = [threading.Thread(target=run, args=[loop], daemon=True) for loop in loops]
+    for thread in threads:
+        thread.start()
+    while not stop.is_set():
+        time.sleep(0.1)
+    deadline = time.monotonic() + GRACE_SECONDS
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
     if failures:
         raise failures[0]
+    if any(thread.is_alive() for thread in threads):
+        raise HearthcastError(
+            f"still busy after {GRACE_SECONDS} s; what was not committed will be done again"
+        )
     log.info("Stopped")

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import Files, command_line
+from hearthcast.stream.commands.options import Cards, Files, command_line
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +24,7 @@ def states(
     files: Files,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The new model folder.")],
     recipe: Annotated[Literal["paper"], typer.Option(help="How to train.")] = "paper",
-    cards: Annotated[
-        Path | None, typer.Option(help="CardDefs.xml or HearthstoneJSON. Default: hearthstone-data's cards.")
-    ] = None,
+    cards: Cards = None,
     folds: Annotated[int, typer.Option(min=1, max=9, help="How many of the nine folds to train.")] = 9,
     seeds: Annotated[int, typer.Option(min=1, help="How many times to train each fold.")] = 3,
     seed: Annotated[int, typer.Option(min=0, max=2**30, help="The first seed.")] = 0,

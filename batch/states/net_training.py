@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from hearthcast.batch.quality import Tally
 from hearthcast.batch.states.corpus import Corpus
 from hearthcast.stream.model.net import Net, NetInputs
+from hearthcast.stream.quality import Tally
 from hearthcast.stream.threads import cpu_budget
 
 PATIENCE = 8

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hearthcast.batch.quality import Tally
 from hearthcast.batch.states.corpus import CardRanking, Corpus
 from hearthcast.batch.states.folds import assign_folds
 from hearthcast.batch.states.forest_training import ForestTrainer
@@ -21,6 +20,7 @@ from hearthcast.stream.features.catalogue import HEROES
 from hearthcast.stream.model.blend import mix
 from hearthcast.stream.model.forests import compile_forests
 from hearthcast.stream.model.kernel import raw_scores
+from hearthcast.stream.quality import Tally
 
 
 def _both_sides(names: str) -> list[str]:

@@ -20,6 +20,14 @@ Files = Annotated[
 Model = Annotated[
     str | None, typer.Option(metavar="DIR", help="A model folder or URI. Default: the starter model.")
 ]
+Models = Annotated[
+    str | None, typer.Option(metavar="URI", help="A model folder or URI. Default: the starter model.")
+]
+Cards = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="CardDefs.xml or HearthstoneJSON, for other cards than the default."),
+]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="Default: the first free port from 8484.")]
 
 
 def command_line(**settings: Any) -> typer.Typer:

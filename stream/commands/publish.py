@@ -1,6 +1,7 @@
 """`hearthcast publish`."""
 
 import logging
+from typing import Annotated
 
 import typer
 
@@ -14,16 +15,25 @@ app = command_line()
 
 @app.command()
 @with_option_groups
-def publish(files: Files, settings: KafkaSettings) -> None:
-    """Publish the events in files.
+def publish(
+    files: Files,
+    settings: KafkaSettings,
+    url: Annotated[str | None, typer.Option(help="A server that runs without Kafka.")] = None,
+) -> None:
+    """Publish the events in files, with --kafka or --url.
 
-    Records are sent as they are: workers judge them, and put bad ones on the dead-letter topic.
-    Exits with 1 if a record was too large to send.
+    Records are sent as they are. Workers put bad ones on the dead-letter topic; a server's rejects are
+    reported here. Exits with 1 if any was reported.
     """
-    from hearthcast.stream.file_publishing import FileMessages
-    from hearthcast.stream.kafka.sender import send_all
+    if bool(url) == bool(settings.kafka):
+        raise typer.BadParameter("give either --kafka HOSTS or --url URL")
 
-    messages = FileMessages(files)
-    send_all(settings, messages)
-    log.info("Published %s records to %s", f"{messages.records:,}", settings.topics.events)
-    raise typer.Exit(1 if messages.unsent else 0)
+    from hearthcast.stream.file_publishing import Publishing
+
+    publishing = Publishing(files)
+    if url:
+        publishing.to_server(url)
+    else:
+        publishing.to_kafka(settings)
+    log.info("Published %s records to %s", f"{publishing.records:,}", url or settings.topics.events)
+    raise typer.Exit(1 if publishing.problems else 0)

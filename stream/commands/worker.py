@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import command_line, with_option_groups
+from hearthcast.stream.commands.options import Models, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -17,9 +17,10 @@ app = command_line()
 @with_option_groups
 def worker(
     settings: KafkaSettings,
-    models: Annotated[
-        str | None, typer.Option(metavar="URI", help="A model folder or URI. Default: the starter model.")
-    ] = None,
+    models: Models = None,
+    sample_share: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of games whose raw states go to the store.")
+    ] = 1.0,
     host: Annotated[str, typer.Option(help="Where to serve /metrics, /livez and /readyz.")] = "127.0.0.1",
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Their port. Default: the first free one from 9464.")
@@ -46,4 +47,4 @@ def worker(
     blend = load_model(models)
     metrics.model.info({"version": blend.version})
     log.info("Scoring with model %s", blend.version)
-    run_until_signalled(Worker(settings, blend, metrics, health).run)
+    run_until_signalled(Worker(settings, blend, sample_share, metrics, health).run)

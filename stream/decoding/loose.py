@@ -9,6 +9,7 @@ from typing import Any
 
 from hearthcast.schemas.fields import (
     MAX_LIST_ITEMS,
+    MAX_TEXT_BYTES,
     Choice,
     Counts,
     Flag,
@@ -98,6 +99,8 @@ def respell(kind: Kind, value: Any, path: str = "") -> Any:
             items = value[: MAX_LIST_ITEMS + 1]
             return [respell(kind.item, item, f"{path}[{place}]") for place, item in enumerate(items)]
         case Counts() if found is dict:
+            if len(value) > MAX_LIST_ITEMS:
+                raise Fault(Reason.TOO_LARGE, f"has over {MAX_LIST_ITEMS} items", path)
             copies = Integer(1, MAX_LIST_ITEMS)
             return [
                 (_encodable(name, path), respell(copies, count or 0, f"{path}.{name[:60]}"))
@@ -114,9 +117,11 @@ def respell(kind: Kind, value: Any, path: str = "") -> Any:
 
 def _encodable(text: str, path: str) -> str:
     try:
-        text.encode()
+        size = len(text.encode())
     except UnicodeEncodeError:
         raise Fault(Reason.BAD_VALUE, "holds half of a surrogate pair", path) from None
+    if size > MAX_TEXT_BYTES:
+        raise Fault(Reason.TOO_LARGE, f"is over {MAX_TEXT_BYTES} bytes", path)
     return text
 
 

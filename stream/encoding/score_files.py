@@ -12,7 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.encoding.text import concatenate, csv_strings, json_strings, literal
+from hearthcast.stream.encoding.text import (
+    concatenate,
+    csv_rows,
+    csv_text,
+    literal,
+    score_objects,
+    whole_text,
+)
 from hearthcast.stream.scoring import Scored
 
 _COLUMNS = pa.schema(
@@ -28,27 +35,14 @@ def _rows(batches: Iterable[Scored]) -> Iterator[pa.RecordBatch]:
         yield from scored.scores.select(_COLUMNS.names).combine_chunks().to_batches()
 
 
-def _write_lines(lines: pa.StringArray, file: BinaryIO) -> None:
-    if len(lines):
-        file.write(
-            pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), literal(""))[0].as_buffer()
-        )
-
-
 def _write_csv(batches: Iterable[Scored], file: BinaryIO) -> None:
-    file.write(",".join(_COLUMNS.names).encode() + b"\n")
-    for rows in _rows(batches):
-        state, game, turn, probability = rows.columns
-        _write_lines(
-            concatenate(csv_strings(state), ",", csv_strings(game), ",", turn, ",", probability, "\n"), file
-        )
+    file.write(csv_text(_COLUMNS.empty_table()))
+    file.writelines(map(csv_rows, _rows(batches)))
 
 
 def _write_json_lines(batches: Iterable[Scored], file: BinaryIO) -> None:
     for rows in _rows(batches):
-        state, game, turn, probability = rows.columns
-        ids = ('{"gamestate_id":', json_strings(state), ',"game_id":', json_strings(game))
-        _write_lines(concatenate(*ids, ',"turn":', turn, ',"win_probability":', probability, "}\n"), file)
+        file.write(whole_text(concatenate(score_objects(rows, "gamestate_id", "game_id"), "\n")))
 
 
 def _write_parquet(batches: Iterable[Scored], file: BinaryIO) -> None:
@@ -72,7 +66,7 @@ def _write_submission(batches: Iterable[Scored], file: BinaryIO) -> None:
             [scored.scores.select(["record", "win_probability"]), gaps], promote_options="default"
         )
         probabilities = table.sort_by("record")["win_probability"].fill_null(float("nan")).combine_chunks()
-        _write_lines(concatenate(probabilities, "\n"), file)
+        file.write(whole_text(concatenate(probabilities, "\n")))
 
 
 _WRITERS: dict[str, Writer] = {

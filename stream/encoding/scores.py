@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from hearthcast.schemas.fields import MAX_TEXT_BYTES
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
-from hearthcast.stream.encoding.text import concatenate, iso_time, json_strings, literal
+from hearthcast.stream.encoding.text import concatenate, iso_time, json_strings, literal, score_objects
 
 _MAX_SCORES_BYTES = MAX_MESSAGE_BYTES - 32 * MAX_TEXT_BYTES
 """Leaves room for the key, the head and one more score, even if their ids are all escapes."""
@@ -26,15 +26,7 @@ def score_messages(scores: pa.Table, model: str, scored_at: datetime) -> list[tu
     )
     game_numbers = runs.astype(np.int64) * len(table) + games
     order = np.argsort(game_numbers, kind="stable")
-    items = concatenate(
-        '{"gamestate_id":',
-        json_strings(table["gamestate_id"]),
-        ',"turn":',
-        table["turn"],
-        ',"win_probability":',
-        table["win_probability"],
-        "}",
-    ).take(order)
+    items = score_objects(table, "gamestate_id").take(order)
 
     parts = np.cumsum(pc.binary_length(items).to_numpy() + 1) // _MAX_SCORES_BYTES
     starts = np.flatnonzero(np.diff(game_numbers[order], prepend=-1) | np.diff(parts, prepend=0))

@@ -4,6 +4,7 @@ import json
 from datetime import datetime
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -41,6 +42,37 @@ def csv_strings(strings: pa.StringArray) -> pa.StringArray:
             special, concatenate('"', pc.replace_substring(strings, '"', '""'), '"'), strings
         )
     return strings
+
+
+def csv_rows(rows: pa.RecordBatch) -> bytes:
+    cells = [_csv_cells(column) for column in rows.columns]
+    return whole_text(concatenate(pc.binary_join_element_wise(*cells, literal(",")), "\n"))
+
+
+def csv_text(rows: pa.Table) -> bytes:
+    return ",".join(rows.column_names).encode() + b"\n" + b"".join(map(csv_rows, rows.to_batches()))
+
+
+def _csv_cells(column: pa.Array) -> pa.StringArray:
+    if pa.types.is_timestamp(column.type):
+        column = pc.strftime(column, "%Y-%m-%dT%H:%M:%SZ")
+    strings = column.cast(pa.string())
+    return csv_strings(strings) if pa.types.is_string(column.type) else strings.fill_null(literal(""))
+
+
+def score_objects(scores: pa.RecordBatch, *ids: str) -> pa.StringArray:
+    """Each score as a JSON object: the named ids, then its turn and its probability."""
+    parts = [part for name in ids for part in (f'"{name}":', json_strings(scores[name]), ",")]
+    return concatenate(
+        "{", *parts, '"turn":', scores["turn"], ',"win_probability":', scores["win_probability"], "}"
+    )
+
+
+def whole_text(strings: pa.StringArray, separator: str = "") -> bytes:
+    joined = pc.binary_join(
+        pa.ListArray.from_arrays(np.array([0, len(strings)], np.int32), strings), literal(separator)
+    )
+    return bytes(joined[0].as_buffer())
 
 
 def iso_time(time: datetime) -> str:

@@ -1,7 +1,8 @@
-"""First contact with a cluster: reaching it, or saying why not, and creating the topics that it lacks."""
+"""Reaching a cluster, or saying why not; creating the topics that it lacks; and staying connected."""
 
 import logging
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from kafka import KafkaAdminClient, errors
@@ -11,7 +12,8 @@ from hearthcast.stream.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-REFUSALS = (
+_RETRY_SECONDS = 1
+_REFUSALS = (
     errors.AuthorizationError,
     errors.InvalidTopicError,
     errors.MessageSizeTooLargeError,
@@ -24,6 +26,22 @@ REFUSALS = (
 
 class UnreachableError(HearthcastError):
     pass
+
+
+def keep_connected(
+    settings: KafkaSettings, stop: threading.Event, work: Callable[[], None], disconnected: Callable[[], None]
+) -> None:
+    """Whatever goes wrong with Kafka, the cure is the same: `work` is called again, and makes new clients."""
+    while not stop.is_set():
+        try:
+            prepare_topics(settings)
+            work()
+        except _REFUSALS as error:
+            raise HearthcastError(f"Kafka refuses: {error}") from None
+        except (errors.KafkaError, UnreachableError) as error:
+            log.warning("Connecting again: %s", error)
+            disconnected()
+            stop.wait(_RETRY_SECONDS)
 
 
 def prepare_topics(settings: KafkaSettings) -> None:

@@ -4,14 +4,14 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import pyarrow as pa
+import numpy as np
+from numpy.typing import NDArray
 
-from hearthcast.schemas.ledger import FORMAT
 from hearthcast.schemas.topics import Topics
-from hearthcast.stream.encoding.arrow import arrow_messages
 from hearthcast.stream.encoding.dead_letters import dead_letter
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.encoding.scores import score_messages
+from hearthcast.stream.kafka.ledger_messages import Headers, to_messages
 from hearthcast.stream.scoring import Scored
 
 
@@ -21,24 +21,34 @@ class Output(NamedTuple):
     topic: str
     value: bytes
     key: bytes | None = None
-    headers: list[tuple[str, bytes]] | None = None
+    headers: Headers | None = None
 
 
-def outputs_of(scored: Scored, messages: Sequence[Any], topics: Topics) -> Iterator[Output]:
+def publish_times(messages: Sequence[Any], now: float) -> NDArray[np.float64]:
+    """In seconds. A message with no timestamp, or one in the future, counts as published now."""
+    times = np.array([message.timestamp for message in messages]) / 1000
+    return np.where((times < 0) | (times > now), now, times)
+
+
+def outputs_of(
+    scored: Scored,
+    messages: Sequence[Any],
+    published_at: NDArray[np.float64],
+    topics: Topics,
+    sample_share: float,
+) -> Iterator[Output]:
+    def origin(number: int) -> dict[str, Any]:
+        return {name: getattr(messages[number], name) for name in ("topic", "partition", "offset")}
+
     for key, value in score_messages(scored.scores, scored.model, scored.scored_at):
         yield Output(topics.scores, value, key)
-
-    origins = []
     for reject in scored.events.rejects.to_pylist():
-        message = messages[reject["message"]]
-        origin = {"topic": message.topic, "partition": message.partition, "offset": message.offset}
-        origins.append(f"{message.topic}/{message.partition}/{message.offset}")
-        yield Output(topics.dead_letters, dead_letter(reject, origin, scored.scored_at))
+        yield Output(topics.dead_letters, dead_letter(reject, origin(reject["message"]), scored.scored_at))
 
-    # One key sends a batch's ledger to one partition, and so in one request.
+    tables = ledger_tables(
+        scored, lambda number: "/".join(map(str, origin(number).values())), published_at, sample_share
+    )
+    # One key sends a batch's ledger to one partition, and so in few requests.
     batch_key = uuid.uuid4().bytes
-    for name, table in ledger_tables(scored, pa.array(origins, pa.string())).items():
-        for _, value in arrow_messages(table):
-            yield Output(
-                topics.ledger, value, batch_key, [("format", b"%d" % FORMAT), ("table", name.encode())]
-            )
+    for value, headers in to_messages(tables):
+        yield Output(topics.ledger, value, batch_key, headers)

@@ -18,9 +18,13 @@ _NET_ROWS = 2048
 
 
 class Blend:
-    def __init__(self, manifest: Manifest, cards: pa.Table, files: Mapping[str, bytes]) -> None:
+    def __init__(
+        self, manifest: Manifest, cards: pa.Table, files: Mapping[str, bytes], reference: pa.Table
+    ) -> None:
         self.manifest, self.version = manifest, manifest.version
         self.featurize = Featurizer(manifest.features, CardIndex(cards), manifest.heroes)
+        self.reference, _ = self.featurize(reference)
+        """The features of a sample of the training states."""
         self._turn = manifest.features.index("turn")
         self._forest_rows = [row for row, member in enumerate(manifest.members) if member.kind == "forest"]
         names = [manifest.members[row].file for row in self._forest_rows]

@@ -33,8 +33,10 @@ def load_model(location: str | Path | None = None) -> Blend:
     location = str(location or STARTER)
     try:
         manifest, files = _read_folder(location)
-        blend = Blend(manifest, _read_table(files[CARDS]), files)
-        _check(blend, _read_table(files[REFERENCE]))
+        reference = _read_table(files[REFERENCE])
+        states, _ = conform(STATE, reference["state"].combine_chunks())
+        blend = Blend(manifest, _read_table(files[CARDS]), files, pa.table(states))
+        _check(blend, reference)
     except KeyError as error:
         raise HearthcastError(f"model {location}: {MANIFEST} does not list {error}") from None
     except (HearthcastError, OSError, ValueError, msgspec.DecodeError) as error:
@@ -72,16 +74,16 @@ def _read_table(data: bytes) -> pa.Table:
 
 
 def _check(blend: Blend, reference: pa.Table) -> None:
-    states, _ = conform(STATE, reference["state"].combine_chunks())
-    matrix, _ = blend.featurize(pa.table(states))
-    members, raw = blend.manifest.members, blend.raw_scores(matrix)
+    members, raw = blend.manifest.members, blend.raw_scores(blend.reference)
     outputs: list[tuple[str, str, Any]] = [
         (member.file, member.kind, scores) for member, scores in zip(members, raw, strict=True)
     ]
-    outputs.append(("blend", "blend", mix(members, raw, states["turn"].to_numpy())))
+    outputs.append(
+        ("blend", "blend", mix(members, raw, blend.reference[blend.manifest.features.index("turn")]))
+    )
     for name, kind, scores in outputs:
         gap = np.abs(scores - reference[name].to_numpy()).max()
         if not gap <= _TOLERANCE[kind]:
             raise HearthcastError(f"{name} scores its reference states differently here, by {gap:.2g}")
     # One state takes another path through the kernel, which would else be compiled in the hot loop.
-    blend.predict(matrix[:, :1])
+    blend.predict(blend.reference[:, :1])

@@ -113,7 +113,7 @@ FAULTS = [
     ("turn", 2**40, "bad_value"),
     ("gamestate_id", "", "missing_field"),
     ("gamestate_id", [1], "wrong_type"),
-    ("game_id", "x" * 2000, "too_large"),
+    ("game_id", "x" * 3000, "too_large"),
     ("game_id", "\ud800", "bad_value"),
     ("decision", 2, "bad_value"),
     ("active", "me", "bad_value"),

@@ -51,7 +51,7 @@ def test_each_game_gets_one_score_message_whatever_its_ids_hold(triples):
 
 
 def test_huge_game_is_cut_to_size_with_every_score_kept():
-    worst = "\x01" * 1020
+    worst = "\x01" * 2040
     messages = score_messages(score_table([(worst, worst, f"{worst}{n}") for n in range(500)]), "v1", NOW)
     assert max(len(key) + len(value) for key, value in messages) <= MAX_MESSAGE_BYTES
     games = [json.loads(value) for _, value in messages]

@@ -112,7 +112,7 @@ def test_bad_records_become_dead_letters_and_everything_is_counted(deployment, s
         name, table = dict(message.headers)["table"].decode(), pa.ipc.open_stream(message.value).read_all()
         assert table.schema == TABLES[name]
         counts[name] += len(table)
-    assert counts.items() >= {"scores": 30, "results": 2, "decks": 1, "rejects": 3}.items()
+    assert counts.items() >= {"states": 30, "results": 2, "decks": 1, "rejects": 3}.items()
 
     assert worker.metric("hearthcast_publish_to_score_seconds_count") == 30
     assert worker.metric("hearthcast_rejects_total", reason="wrong_type") == 1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from hearthcast.batch.quality import Tally
+from hearthcast.stream.quality import Tally
 
 
 def test_figures_summed_in_parts_match_scikit_learn():

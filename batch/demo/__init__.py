@@ -1,0 +1,1 @@
+"""The demo: our simulated games, replayed through the embedded service."""

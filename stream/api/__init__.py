@@ -1,0 +1,1 @@
+"""The HTTP API over the store and the model, and the server that carries it."""

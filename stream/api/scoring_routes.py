@@ -1,0 +1,79 @@
+"""Events in, scores out. A request's body is read as one message of the events topic."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+from fastapi import APIRouter, HTTPException, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from hearthcast.stream.api import shapes
+from hearthcast.stream.api.requests import Running
+from hearthcast.stream.encoding.text import score_objects, whole_text
+from hearthcast.stream.scoring import Scored
+
+router = APIRouter(prefix="/v1", tags=["events"])
+
+MAX_BODY_BYTES = 32 * 2**20
+
+_FAULT = ["record", "field", "reason", "detail"]
+_BODY = {"schema": {"type": "string", "format": "binary"}}
+_DESCRIPTION: dict[str, Any] = {
+    "response_model": shapes.Scores,
+    "responses": {422: {"model": shapes.Scores, "description": "Every record was rejected"}},
+    "openapi_extra": {
+        "requestBody": {
+            "required": True,
+            "content": {
+                "application/json": {"schema": {"type": ["object", "array"]}},
+                "application/x-ndjson": _BODY,
+                "application/vnd.apache.arrow.stream": _BODY,
+            },
+        }
+    },
+}
+
+
+async def _with_body(request: Request, work: Callable[[bytes], Response]) -> Response:
+    """Requests take turns from before their bodies are read, so that only a few are in memory."""
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise HTTPException(415, "send the body uncompressed")
+    async with request.app.state.scoring_turns:
+        body = bytearray()
+        async for part in request.stream():
+            body += part
+            if len(body) > MAX_BODY_BYTES:
+                raise HTTPException(
+                    413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; `hearthcast publish` splits files"
+                )
+        return await run_in_threadpool(work, bytes(body))
+
+
+def _answer(scored: Scored, refused: pa.Table | None = None) -> Response:
+    events = scored.events
+    rejects = events.rejects.select([*_FAULT, "line"]).to_pylist()
+    if refused is not None:
+        rejects += [{**reject, "line": None} for reject in refused.select(_FAULT).to_pylist()]
+    records = len(events.states) + len(events.results) + len(events.decks) + len(events.rejects)
+    parts = (score_objects(rows, "run", "game_id", "gamestate_id") for rows in scored.scores.to_batches())
+    scores = msgspec.Raw(b"[%b]" % b",".join(whole_text(part, ",") for part in parts if len(part)))
+    rejects.sort(key=lambda reject: reject["record"] or 0)
+    body = msgspec.json.encode({"model": scored.model, "scores": scores, "rejects": rejects})
+    return Response(body, 422 if len(rejects) == records else 200, media_type="application/json")
+
+
+@router.post("/events", **_DESCRIPTION)
+async def events(request: Request, service: Running) -> Response:
+    """Score and store events. They are durable when the answer comes, and it is safe to send them again."""
+    if service.reader:
+        raise HTTPException(409, "this server stores what comes through Kafka; publish the events there")
+    arrived_at = time.time()
+    return await _with_body(request, lambda body: _answer(*service.ingest(body, arrived_at)))
+
+
+@router.post("/score", **_DESCRIPTION)
+async def score(request: Request, service: Running) -> Response:
+    """Score states, and store nothing."""
+    return await _with_body(request, lambda body: _answer(service.score(body)))

@@ -1,0 +1,102 @@
+"""What `serve` runs: the store, the model, and the two ways in that lead to the same append."""
+
+import threading
+import time
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from hearthcast.stream.decoding.batch import Batch
+from hearthcast.stream.encoding.ledger import ledger_tables
+from hearthcast.stream.features.cards import CardIndex
+from hearthcast.stream.kafka.ledger_reader import LedgerReader
+from hearthcast.stream.kafka.settings import KafkaSettings
+from hearthcast.stream.metrics import StoreMetrics
+from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.probes import Health
+from hearthcast.stream.pulse import BEAT_SECONDS, Pulse
+from hearthcast.stream.scoring import Scored, score_batch
+from hearthcast.stream.stopping import Loop
+from hearthcast.stream.store.database import Database
+from hearthcast.stream.store.drift import DriftMeter
+from hearthcast.stream.store.live_quality import live_quality
+from hearthcast.stream.store.snapshots import Snapshots
+from hearthcast.stream.store.store import Appended, Offsets, Retention, Store
+
+_UPKEEP_SECONDS = 10
+
+
+class Service:
+    def __init__(
+        self,
+        database: Database,
+        blend: Blend,
+        retention: Retention,
+        cards: CardIndex | None = None,
+        kafka: KafkaSettings | None = None,
+    ) -> None:
+        torch.set_num_threads(1)
+        self.blend, self.store = blend, Store(database, cards or blend.featurize.cards, retention)
+        self.snapshots, self.drift = Snapshots(database), DriftMeter(database, blend)
+        self.metrics, self.pulse = StoreMetrics(self._refresh_metrics), Pulse()
+        self.metrics.model.info({"version": blend.version})
+        self._health = [Health()]
+        self.reader = None
+        if kafka:
+            self._health.append(Health())
+            self.reader = LedgerReader(kafka, self.store.offsets, self.append, self._health[-1])
+
+    @property
+    def live(self) -> bool:
+        return all(health.live for health in self._health)
+
+    @property
+    def ready(self) -> bool:
+        return all(health.ready for health in self._health)
+
+    @property
+    def lag(self) -> int:
+        return self.reader.lag if self.reader else 0
+
+    def loops(self) -> list[Loop]:
+        return [self._keep_up, self._beat, *([self.reader.run] if self.reader else [])]
+
+    def score(self, message: bytes) -> Scored:
+        scored = score_batch(self.blend, Batch.of_messages([message]))
+        self.metrics.count(scored)
+        return scored
+
+    def ingest(self, message: bytes, published_at: float) -> tuple[Scored, pa.Table]:
+        """The scores, and the rejects that are the store's own."""
+        scored = self.score(message)
+        return scored, self.append(ledger_tables(scored, lambda _: "http", np.array([published_at]))).refused
+
+    def append(self, ledger: Mapping[str, pa.Table], offsets: Offsets | None = None) -> Appended:
+        with self.metrics.commits.time():
+            appended = self.store.append(ledger, offsets)
+        times = [
+            ledger[name]["published_at"].cast(pa.int64()) for name in ("states", "scores") if name in ledger
+        ]
+        waits = time.time() - np.concatenate([np.empty(0), *times]) / 1e6
+        self.metrics.count_stored(appended, waits)
+        self.pulse.count(appended, waits)
+        return appended
+
+    def _keep_up(self, stop: threading.Event) -> None:
+        while True:
+            self._health[0].report(ready=True)
+            if stop.wait(min(_UPKEEP_SECONDS, self.store.retention.window.total_seconds() / 2)):
+                return
+            self.store.upkeep()
+
+    def _beat(self, stop: threading.Event) -> None:
+        while not stop.wait(BEAT_SECONDS):
+            self.pulse.beat(self.lag)
+
+    def _refresh_metrics(self) -> None:
+        with self.store.database.transaction() as sql:
+            quality = {version: found.overall for version, found in live_quality(sql).items()}
+        drift = [feature["psi"] for feature in self.drift.measure()["features"]]
+        self.metrics.set_figures(self.lag, self.store.database.size(), quality, max(drift, default=None))

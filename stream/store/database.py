@@ -1,0 +1,140 @@
+"""Opens the DuckDB file as its only owner, migrates it, and runs SQL in transactions."""
+
+import os
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.threads import cpu_budget
+
+FILE, OWNER = "hearthcast.duckdb", "owner.txt"
+MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+"""Applied in order, each once. A released one never changes."""
+
+INCLUDED = "run NOT IN (SELECT run FROM excluded_runs)"
+"""The condition that every figure is under."""
+
+_MEMORY_LIMIT = "512MB"
+
+
+class Sql:
+    """One transaction. A statement takes values as `$name`, and Arrow tables by their names."""
+
+    def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        self._cursor = cursor
+
+    def table(self, query: str, /, **arguments: Any) -> pa.Table:
+        with self._tables_among(arguments):
+            return self._cursor.sql(query, params=arguments or None).to_arrow_table()
+
+    def run(self, statement: str, /, **arguments: Any) -> int:
+        """Returns how many rows it changed."""
+        with self._tables_among(arguments):
+            changed = self._cursor.execute(statement, arguments).fetchall()
+        return int(changed[0][0]) if changed else 0
+
+    def rows(self, statement: str, /, **arguments: Any) -> list[dict[str, Any]]:
+        return self.table(statement, **arguments).to_pylist()  # type: ignore[no-any-return]
+
+    def value(self, statement: str, /, **arguments: Any) -> Any:
+        """The first value of the first row, or None."""
+        column = self.table(statement, **arguments).column(0)
+        return column[0].as_py() if len(column) else None
+
+    def insert(self, into: str, rows: pa.Table) -> None:
+        if len(rows):
+            self.run(f"INSERT INTO {into} BY NAME FROM added", added=rows)
+
+    @contextmanager
+    def _tables_among(self, arguments: dict[str, Any]) -> Iterator[None]:
+        tables = [name for name, value in arguments.items() if isinstance(value, pa.Table)]
+        for name in tables:
+            self._cursor.register(name, arguments.pop(name))
+        yield
+        for name in tables:
+            self._cursor.unregister(name)
+
+
+class Database:
+    """Never open the file in any other way in this process: closing it would drop DuckDB's lock."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.path = folder.absolute(), folder.absolute() / FILE
+        config: Mapping[str, Any] = {
+            "threads": cpu_budget(),
+            "memory_limit": _MEMORY_LIMIT,
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+        try:
+            self._connection = duckdb.connect(self.path, config=dict(config))
+        except duckdb.Error as error:
+            raise HearthcastError(self._why_not(error)) from None
+        self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        self.note_owner("no address yet")
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[Sql]:
+        """Any thread may have one. Closing the cursor rolls back what was not committed."""
+        with self._connection.cursor() as cursor:
+            cursor.begin()
+            yield Sql(cursor)
+            cursor.commit()
+
+    def execute(self, statement: str) -> None:
+        """For statements that cannot be part of a transaction."""
+        with self._connection.cursor() as cursor:
+            cursor.execute(statement)
+
+    def checkpoint(self) -> None:
+        """Makes the room of deleted rows free. A reader can put that off until the next time."""
+        with suppress(duckdb.TransactionException):
+            self.execute("CHECKPOINT")
+
+    def note_owner(self, address: str) -> None:
+        """For the message that a second server gets."""
+        (self.folder / OWNER).write_text(
+            f"process {os.getpid()} on {socket.gethostname()}, serving at {address}\n"
+        )
+
+    def size(self) -> int:
+        total = 0
+        for path in (self.path, self.path.with_name(f"{FILE}.wal")):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+    def close(self) -> None:
+        (self.folder / OWNER).unlink(missing_ok=True)
+        self._connection.close()
+
+    def _why_not(self, error: duckdb.Error) -> str:
+        if "lock" not in str(error).lower():
+            return f"cannot open {self.path}: {error}"
+        owner = self.folder / OWNER
+        holder = owner.read_text().strip() if owner.exists() else f"another program ({error})"
+        return f"{self.folder} is held by {holder}; stop that, or name another folder with --data"
+
+    def _migrate(self) -> None:
+        with self.transaction() as sql:
+            sql.run("CREATE TABLE IF NOT EXISTS schema_version AS SELECT 0 AS version")
+            version = sql.value("SELECT version FROM schema_version")
+            if version > len(MIGRATIONS):
+                raise HearthcastError(
+                    f"{self.path} has schema {version}, and this Hearthcast knows {len(MIGRATIONS)}; upgrade it"
+                )
+            for number, migration in enumerate(MIGRATIONS[version:], version + 1):
+                sql.run(migration.read_text())
+                sql.run("UPDATE schema_version SET version = $number", number=number)

@@ -1,0 +1,89 @@
+"""What a deck is: its class and its canonical list, in which a reprint is its card's oldest print."""
+
+import difflib
+import hashlib
+from collections import Counter
+from typing import Any, NamedTuple
+
+from hearthstone import deckstrings, enums
+
+from hearthcast.schemas.decks import bare_code, class_named, parse_code
+from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.features.cards import CardIndex
+
+
+class Deck(NamedTuple):
+    id: str
+    hero_class: str
+    code: str
+    cards: list[dict[str, Any]]
+
+
+def _loosely(name: str) -> str:
+    return " ".join(name.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold().split())
+
+
+class DeckLists:
+    def __init__(self, cards: CardIndex) -> None:
+        self._index = cards
+        self._cards = cards.table.select(
+            ["dbf_id", "name", "cost", "rarity", "card_class", "type"]
+        ).to_pylist()
+        self._by_name: dict[str, dict[str, Any]] = {}
+        self._heroes: dict[str | None, int] = {}
+        for card, collectible in zip(self._cards, cards.table["collectible"].to_pylist(), strict=True):
+            if collectible:
+                self._by_name.setdefault(_loosely(card["name"]), card)
+            if card["type"] == "HERO" and collectible:
+                self._heroes.setdefault(class_named(card["card_class"] or ""), card["dbf_id"])
+        self._class_of = dict(
+            zip(*(cards.table[name].to_pylist() for name in ("dbf_id", "card_class")), strict=True)
+        )
+
+    def from_code(self, code: str) -> Deck:
+        """A card that is newer than the card table is kept by its id."""
+        hero, listed = parse_code(code)
+        classes = Counter(class_named(self._class_of.get(dbf_id) or "") for dbf_id, _ in listed)
+        del classes[None]
+        hero_class = class_named(self._class_of.get(hero) or "") or next(
+            iter(dict(classes.most_common(1))), None
+        )
+        if hero_class is None:
+            raise Fault(
+                Reason.BAD_VALUE, f"has the hero {hero}, whose class is not in the card table", "code"
+            )
+        return self._deck(
+            hero_class, [(self._with_id(dbf_id), copies) for dbf_id, copies in listed], bare_code(code)
+        )
+
+    def from_names(self, hero_class: str, listed: list[tuple[str, int]]) -> Deck:
+        return self._deck(hero_class, [(self._named(name), copies) for name, copies in listed], None)
+
+    def _with_id(self, dbf_id: int) -> dict[str, Any]:
+        row = self._index.row_of(str(dbf_id))
+        return (
+            self._cards[row] if row != self._index.unknown else {"dbf_id": dbf_id, "name": f"Card {dbf_id}"}
+        )
+
+    def _named(self, name: str) -> dict[str, Any]:
+        if card := self._by_name.get(_loosely(name)):
+            return card
+        near = [
+            self._by_name[one]["name"]
+            for one in difflib.get_close_matches(_loosely(name), self._by_name, 3, 0.75)
+        ]
+        advice = f"did you mean {' or '.join(near)}?" if near else "`serve --cards` names another card file"
+        raise Fault(Reason.BAD_VALUE, f"has {name[:60]!r}, which is no collectible card; {advice}", "cards")
+
+    def _deck(self, hero_class: str, listed: list[tuple[dict[str, Any], int]], code: str | None) -> Deck:
+        cards: dict[int, dict[str, Any]] = {}
+        for card, copies in listed:
+            entry = {name: card.get(name) for name in ("dbf_id", "name", "cost", "rarity")}
+            cards.setdefault(card["dbf_id"], {**entry, "copies": 0})["copies"] += copies
+        counts = sorted((dbf_id, card["copies"]) for dbf_id, card in cards.items())
+        if code is None and hero_class in self._heroes:
+            code = deckstrings.write_deckstring(counts, [self._heroes[hero_class]], enums.FormatType.FT_WILD)
+        identity = hero_class + "".join(f" {dbf_id}x{copies}" for dbf_id, copies in counts)
+        by_cost = sorted(cards.values(), key=lambda card: (card["cost"] or 0, card["name"]))
+        return Deck(hashlib.sha256(identity.encode()).hexdigest()[:16], hero_class, code or "", by_cost)

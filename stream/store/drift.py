@@ -1,0 +1,68 @@
+"""Input drift: the latest sampled states against the model's reference sample of its training states."""
+
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.store.database import INCLUDED, Database
+
+LATEST_STATES, LEAST_STATES = 5000, 500
+
+
+def stability_index(expected: NDArray[np.float32], found: NDArray[np.float32]) -> float:
+    """Over the deciles of what was expected, with bins for what lies beyond it and for missing values."""
+    known = expected[~np.isnan(expected)]
+    edges = np.unique(np.quantile(known, np.linspace(0, 1, 11), method="nearest")) if len(known) else known
+    edges = np.concatenate([np.nextafter(edges[:1], np.float32("-inf")), edges, [np.inf]])
+    ours, theirs = (
+        np.bincount(edges.searchsorted(values), minlength=len(edges) + 1) / len(values) + 1e-3
+        for values in (expected, found)
+    )
+    return float(((ours - theirs) * np.log(ours / theirs)).sum())
+
+
+def _mean(values: NDArray[np.float32]) -> float | None:
+    return None if np.isnan(values).all() else float(np.nanmean(values))
+
+
+class DriftMeter:
+    def __init__(self, database: Database, blend: Blend) -> None:
+        self._database, self._blend, self._lock = database, blend, threading.Lock()
+        self._measured: tuple[object, dict[str, Any]] = None, {}
+
+    def measure(self) -> dict[str, Any]:
+        """Measured again only when the sample has changed."""
+        with self._lock, self._database.transaction() as sql:
+            marks = sql.rows(
+                "SELECT max(rowid) AS last, (SELECT list(run) FROM excluded_runs) AS excluded FROM states"
+            )
+            if marks != self._measured[0]:
+                states = sql.table(
+                    f"""SELECT turn, player, opponent FROM states
+                    WHERE rowid > $last - 4 * {LATEST_STATES} AND {INCLUDED}
+                    ORDER BY rowid DESC LIMIT {LATEST_STATES}""",
+                    last=marks[0]["last"] or 0,
+                )
+                features = (
+                    self._compare(self._blend.featurize(states)[0]) if len(states) >= LEAST_STATES else []
+                )
+                self._measured = (
+                    marks,
+                    {"model": self._blend.version, "states": len(states), "features": features},
+                )
+            return self._measured[1]
+
+    def _compare(self, live: NDArray[np.float32]) -> list[dict[str, Any]]:
+        features: list[dict[str, Any]] = [
+            {
+                "feature": name,
+                "psi": stability_index(old, new),
+                "training_mean": _mean(old),
+                "live_mean": _mean(new),
+            }
+            for name, old, new in zip(self._blend.manifest.features, self._blend.reference, live, strict=True)
+        ]
+        return sorted(features, key=lambda feature: -feature["psi"])
