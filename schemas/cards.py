@@ -42,10 +42,8 @@ def load_cards(path: Path | None = None) -> pa.Table:
         cards = [card for card in read(path) if card["type"] in _HELD_TYPES and card["name"]]
         cards.sort(key=lambda card: (not card["collectible"], card["type"] == "HERO", card["dbf_id"]))
         table = pa.Table.from_pylist(cards, CARDS)
-    except (SyntaxError, ValueError, TypeError, AttributeError) as error:
-        raise HearthcastError(
-            f"{path}: not a CardDefs.xml or a HearthstoneJSON list of cards: {error}"
-        ) from None
+    except (SyntaxError, ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise HearthcastError(f"{path}: not a CardDefs.xml or a HearthstoneJSON list of cards: {error}") from None
     if not cards:
         raise HearthcastError(f"{path}: holds no card that has a name, a type and a dbfId")
     return table

@@ -124,9 +124,7 @@ def json_schema(kind: Kind) -> dict[str, Any]:
         case Id():
             return {"type": ["integer", "string"]}
         case Choice():
-            return (
-                {"type": "string", "examples": list(kind.words)} if kind.open else {"enum": list(kind.words)}
-            )
+            return {"type": "string", "examples": list(kind.words)} if kind.open else {"enum": list(kind.words)}
         case Time():
             return {"type": "string", "format": "date-time"}
         case Counts():

@@ -28,9 +28,7 @@ TABLES = {
     # A scored state is in one of the first two: whole if its game is sampled, else as its score alone.
     "states": pa.schema([*STATE.schema, *_SCORING]),
     "scores": pa.schema([*map(STATE.schema.field, _OF_A_SCORE), *_SCORING]),
-    "results": pa.schema(
-        [*(one for one in RESULT.schema if one.name != "played_at"), ("played_at", TIME), *_PLACE]
-    ),
+    "results": pa.schema([*(one for one in RESULT.schema if one.name != "played_at"), ("played_at", TIME), *_PLACE]),
     "decks": pa.schema([*DECK.schema, *_PLACE]),
     "rejects": pa.schema([*_PLACE, *_FAULT, ("excerpt", pa.binary()), ("rejected_at", TIME)]),
 }

@@ -23,9 +23,7 @@ _WAIT_SECONDS = (*_SECONDS[3:], 30, 60, 300, 1800)
 class _BulkHistogram(Collector):
     """A histogram that takes an array of observations at once, where the client's takes them one by one."""
 
-    def __init__(
-        self, name: str, meaning: str, buckets: Sequence[float], registry: CollectorRegistry
-    ) -> None:
+    def __init__(self, name: str, meaning: str, buckets: Sequence[float], registry: CollectorRegistry) -> None:
         self._name, self._meaning, self._bounds = name, meaning, np.array([*buckets, np.inf])
         self._totals = np.zeros(len(self._bounds), np.int64), 0.0
         self._lock = threading.Lock()
@@ -183,9 +181,7 @@ class StoreMetrics(ScoringMetrics):
             "auc": gauge("live_auc", "Their AUC.", "model"),
             "log_loss": gauge("live_log_loss", "Their log loss.", "model"),
             "brier": gauge("live_brier_score", "Their Brier score.", "model"),
-            "calibration_error": gauge(
-                "live_calibration_error", "Their expected calibration error.", "model"
-            ),
+            "calibration_error": gauge("live_calibration_error", "Their expected calibration error.", "model"),
         }
 
     def count_stored(self, appended: Any, waits: NDArray[np.float64]) -> None:

@@ -37,9 +37,7 @@ class Health:
         return self._ready and self.live
 
 
-def serve_probes(
-    host: str, ports: Iterable[int], metrics: CollectorRegistry, health: Health
-) -> ThreadingHTTPServer:
+def serve_probes(host: str, ports: Iterable[int], metrics: CollectorRegistry, health: Health) -> ThreadingHTTPServer:
     """Serve from a thread, on the first of the ports that is free."""
 
     class Handler(MetricsHandler):
@@ -51,9 +49,7 @@ def serve_probes(
             if path == "/metrics":
                 super().do_GET()
                 return
-            status = {"/livez": 200 if health.live else 503, "/readyz": 200 if health.ready else 503}.get(
-                path, 404
-            )
+            status = {"/livez": 200 if health.live else 503, "/readyz": 200 if health.ready else 503}.get(path, 404)
             self.send_response(status)
             self.send_header("Content-Type", "text/plain")
             self.end_headers()
@@ -67,9 +63,7 @@ def serve_probes(
     return server
 
 
-def on_first_free_port(
-    host: str, ports: Iterable[int], listen: Callable[[tuple[str, int]], _Listener]
-) -> _Listener:
+def on_first_free_port(host: str, ports: Iterable[int], listen: Callable[[tuple[str, int]], _Listener]) -> _Listener:
     for port in ports:
         try:
             return listen((host, port))

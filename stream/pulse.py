@@ -36,9 +36,7 @@ class Pulse:
                 for name in ("states", "games", "rejects")
             }
             p50, p99 = np.quantile(waits, [0.5, 0.99]).tolist() if len(waits) else (None, None)
-            self._beats.append(
-                {"at": datetime.now(UTC), **rates, "latency_p50": p50, "latency_p99": p99, "lag": lag}
-            )
+            self._beats.append({"at": datetime.now(UTC), **rates, "latency_p50": p50, "latency_p99": p99, "lag": lag})
             self._since, self._counts, self._waits = now, Counter(), []
 
     def history(self) -> list[dict[str, Any]]:

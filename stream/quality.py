@@ -26,9 +26,7 @@ def quality_of(sums: NDArray[np.float64]) -> Quality:
         log_loss=float(log_loss.sum() / count),
         brier=float(brier.sum() / count),
         calibration_error=float(np.abs(coarse[1] - coarse[2]).sum() / count),
-        calibration=[
-            CalibrationBin(int(n), predicted / n, won / n) for n, won, predicted in coarse.T.tolist() if n
-        ],
+        calibration=[CalibrationBin(int(n), predicted / n, won / n) for n, won, predicted in coarse.T.tolist() if n],
     )
 
 
@@ -47,7 +45,7 @@ class Tally:
         log_loss = -(wins * np.log(chances) + (1 - wins) * np.log1p(-chances))
         bins = (chances * _FINE_BINS).astype(np.intp)
         for sums, terms in zip(
-            self._sums, (1.0, wins, chances, log_loss, (chances - wins) ** 2), strict=True
+            self._sums, (np.ones_like(wins), wins, chances, log_loss, (chances - wins) ** 2), strict=True
         ):
             np.add.at(sums, bins, terms)
         return self

@@ -25,6 +25,8 @@ from hearthcast.stream.store.live_quality import live_quality
 from hearthcast.stream.store.snapshots import Snapshots
 from hearthcast.stream.store.store import Appended, Offsets, Retention, Store
 
+MAX_REQUEST_RECORDS = 250_000
+
 _UPKEEP_SECONDS = 10
 
 
@@ -64,7 +66,7 @@ class Service:
         return [self._keep_up, self._beat, *([self.reader.run] if self.reader else [])]
 
     def score(self, message: bytes) -> Scored:
-        scored = score_batch(self.blend, Batch.of_messages([message]))
+        scored = score_batch(self.blend, Batch.of_messages([message], MAX_REQUEST_RECORDS))
         self.metrics.count(scored)
         return scored
 
@@ -76,9 +78,7 @@ class Service:
     def append(self, ledger: Mapping[str, pa.Table], offsets: Offsets | None = None) -> Appended:
         with self.metrics.commits.time():
             appended = self.store.append(ledger, offsets)
-        times = [
-            ledger[name]["published_at"].cast(pa.int64()) for name in ("states", "scores") if name in ledger
-        ]
+        times = [ledger[name]["published_at"].cast(pa.int64()) for name in ("states", "scores") if name in ledger]
         waits = time.time() - np.concatenate([np.empty(0), *times]) / 1e6
         self.metrics.count_stored(appended, waits)
         self.pulse.count(appended, waits)

@@ -44,7 +44,5 @@ def run_until_signalled(*loops: Loop) -> None:
     if failures:
         raise failures[0]
     if any(thread.is_alive() for thread in threads):
-        raise HearthcastError(
-            f"still busy after {GRACE_SECONDS} s; what was not committed will be done again"
-        )
+        raise HearthcastError(f"still busy after {GRACE_SECONDS} s; what was not committed will be done again")
     log.info("Stopped")

@@ -4,10 +4,9 @@ import json
 import os
 import shutil
 import subprocess
-import urllib.error
-import urllib.request
 import uuid
 
+import httpx
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
@@ -15,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from deploy.kafka.broker import Broker, UnavailableError, free_port
 from hearthcast.stream.kafka.cluster import prepare_topics
 from hearthcast.stream.kafka.settings import KafkaSettings
-from tests.support import COMMAND, wait_for
+from tests.support import COMMAND, lines, wait_for
 
 
 def unavailable(reason):
@@ -37,12 +36,11 @@ class Service:
     def __init__(self, folder, *arguments, env=None):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=120)
         self._log = folder / f"service-{self.port}.log"
         with self._log.open("w") as log:
             command = [COMMAND, *map(str, arguments), "--port", str(self.port)]
-            self.process = subprocess.Popen(
-                command, stdout=log, stderr=log, env={**os.environ, **(env or {})}
-            )
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **(env or {})})
 
     @property
     def log(self):
@@ -51,26 +49,37 @@ class Service:
     def status(self, path):
         assert self.process.poll() is None, self.log
         try:
-            with urllib.request.urlopen(self.url + path, timeout=10) as response:
-                return response.status
-        except urllib.error.HTTPError as error:
-            return error.code
-        except OSError:
+            return self.http.get(path).status_code
+        except httpx.TransportError:
             return None
+
+    def get(self, path, **query):
+        answer = self.http.get(path, params=query)
+        assert answer.status_code == 200, answer.text + self.log
+        return answer.json()
+
+    def items(self, path, **query):
+        page = self.get(path, **({} if path == "/v1/live" else {"limit": 100_000}) | query)
+        assert page["next_offset"] is None
+        return page["items"]
+
+    def post(self, events):
+        """Events that must all be accepted. Returns their scores."""
+        answer = self.http.post("/v1/events", content=lines(events))
+        assert answer.status_code == 200, answer.text + self.log
+        assert not answer.json()["rejects"]
+        return answer.json()["scores"]
 
     def ready(self):
         wait_for(lambda: self.status("/readyz") == 200, "the service to be ready")
         return self
 
     def samples(self):
-        with urllib.request.urlopen(f"{self.url}/metrics", timeout=10) as response:
-            families = text_string_to_metric_families(response.read().decode())
-            return [sample for family in families for sample in family.samples]
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        return [sample for family in families for sample in family.samples]
 
     def metric(self, name, **labels):
-        return sum(
-            one.value for one in self.samples() if one.name == name and labels.items() <= one.labels.items()
-        )
+        return sum(one.value for one in self.samples() if one.name == name and labels.items() <= one.labels.items())
 
     def stop(self):
         self.process.terminate()
@@ -85,21 +94,19 @@ class Deployment:
         self.topics = self.settings.topics
         self.options = ["--kafka", address, "--topic-prefix", self.topics.prefix, "--partitions", partitions]
 
-    def send(self, messages, **config):
+    def send(self, messages, topic=None, **config):
         """Messages are values, or pairs of key and value. Returns where each went."""
         prepare_topics(self.settings)
         producer = KafkaProducer(**self.settings.client_config(), linger_ms=5, batch_size=2**18, **config)
         pairs = (message if isinstance(message, tuple) else (None, message) for message in messages)
-        sends = [producer.send(self.topics.events, value, key) for key, value in pairs]
+        sends = [producer.send(topic or self.topics.events, value, key) for key, value in pairs]
         places = [send.get(60) for send in sends]
         producer.close()
         return places
 
     def read(self, topic, isolation="read_committed"):
         """All that a reader can see now."""
-        consumer = KafkaConsumer(
-            **self.settings.client_config(), isolation_level=isolation, fetch_max_wait_ms=50
-        )
+        consumer = KafkaConsumer(**self.settings.client_config(), isolation_level=isolation, fetch_max_wait_ms=50)
         partitions = [TopicPartition(topic, number) for number in range(self.settings.partitions)]
         consumer.assign(partitions)
         consumer.seek_to_beginning()

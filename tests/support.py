@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 import time
@@ -36,6 +37,17 @@ def sample(kind, count=None, start=0):
 
 def states(count, start=0):
     return sample("state", count, start)
+
+
+def whole_games(count, start=0):
+    """All decks of the Fireplace run, then some of its games: each one's states, and its result."""
+    results = [result for result in sample("result") if result["run"] == "fireplace"][start:][:count]
+    wanted = {b'"game_id":%d,' % result["game_id"]: result for result in results}
+    played = {key: [] for key in wanted}
+    for text in _sample_lines()["state"]:
+        if (key := re.search(rb'"game_id":\d+,', text)[0]) in played:
+            played[key].append(json.loads(text))
+    return [*sample("deck", 120), *(event for key, result in wanted.items() for event in [*played[key], result])]
 
 
 def busy_state():

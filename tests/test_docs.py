@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from hearthcast.stream.features import catalogue
-from hearthcast.stream.metrics import WorkerMetrics
+from hearthcast.stream.metrics import StoreMetrics, WorkerMetrics
 from tests.support import ROOT, decoded
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,8 +23,9 @@ def test_every_feature_is_explained():
 
 def test_documented_metrics_are_the_declared_ones():
     suffixes = {"counter": "_total", "info": "_info"}
-    declared = {family.name + suffixes.get(family.type, "") for family in WorkerMetrics().registry.collect()}
-    documented = set(re.findall(r"`(hearthcast_\w+)`", page("workers.md")))
+    families = [*WorkerMetrics().registry.collect(), *StoreMetrics(lambda: None).registry.collect()]
+    declared = {family.name + suffixes.get(family.type, "") for family in families}
+    documented = set(re.findall(r"`(hearthcast_\w+)`", page("metrics.md")))
     assert documented == {name for name in declared if name.startswith("hearthcast_")}
 
 

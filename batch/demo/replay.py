@@ -86,5 +86,5 @@ def _print_tier_list(url: str) -> None:
     for deck in _get(f"{url}/v1/decks?limit={_TOP}")["items"]:
         rates = f"{deck['win_rate']:.1%}", f"{deck['low']:.1%} to {deck['high']:.1%}"
         table.add_row(str(deck["tier"]), deck["name"], deck["class"], *rates, str(deck["games"]))
-    title = f"\nScored {counts['states']:,} states. The best of {counts['decks']} decks, over {counts['games']:,} games:"
+    title = f"\nScored {counts['states']:,} states. The best decks, over {counts['games']:,} games:"
     Console(markup=False, highlight=False).print(title, table)

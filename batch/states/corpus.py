@@ -83,9 +83,7 @@ def build_corpus(
         if not survey.states:
             raise HearthcastError(_why_empty(read, selected))
         if survey.states < selected:
-            log.warning(
-                "Left out %s states that have no `decision` and no result", f"{selected - survey.states:,}"
-            )
+            log.warning("Left out %s states that have no `decision` and no result", f"{selected - survey.states:,}")
         featurizer = Featurizer(choose_features(survey.ranking()), cards, survey.heroes())
         return _featurize(labelled(), survey.states, featurizer)
 
@@ -115,9 +113,7 @@ class _Survey:
         for family, counts in self.card_counts.items():
             zone, among = CARD_COUNTS[family](position)
             held = np.ones(len(zone.cards)) if among is None else among
-            counts += [
-                np.bincount(zone.cards, by, counts.shape[1]) for by in (held, held * labels[zone.owners])
-            ]
+            counts += [np.bincount(zone.cards, by, counts.shape[1]) for by in (held, held * labels[zone.owners])]
 
     def heroes(self) -> list[str]:
         return sorted(sorted(self.hero_counts, key=lambda hero: (-self.hero_counts[hero], hero))[:MAX_HEROES])
@@ -133,9 +129,7 @@ class _Survey:
         return ranking
 
 
-def _featurize(
-    parts: Iterable[tuple[pa.Table, NDArray[np.float32]]], count: int, featurizer: Featurizer
-) -> Corpus:
+def _featurize(parts: Iterable[tuple[pa.Table, NDArray[np.float32]]], count: int, featurizer: Featurizer) -> Corpus:
     matrix = np.empty((len(featurizer.names), count), np.float32)
     labels, games = np.empty(count, np.float32), np.empty(count, np.intp)
     sampled = np.sort(np.random.default_rng(0).choice(count, min(count, REFERENCE_STATES), replace=False))
@@ -154,8 +148,6 @@ def _featurize(
         familiarity, start = familiarity.plus(met), end
     if familiarity.unknown_cards:
         share = familiarity.unknown_cards / familiarity.cards
-        log.warning(
-            "%.2g%% of the cards in play are not in the card table; --cards names another", 100 * share
-        )
+        log.warning("%.2g%% of the cards in play are not in the card table; --cards names another", 100 * share)
     sample = pa.concat_tables(reference).append_column("gamestate_id", pa.array(sampled).cast(pa.string()))
     return Corpus(featurizer, matrix, labels, games, sample)

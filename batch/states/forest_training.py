@@ -15,15 +15,15 @@ from hearthcast.stream.threads import cpu_budget
 PATIENCE = 200
 
 # Half of a model's text, and LightGBM loads and predicts without it.
-_TRAINING_NOTES = re.compile(
-    r"^(tree_sizes|split_gain|leaf_weight|internal_value|internal_weight)=.*\n", re.M
-)
+_TRAINING_NOTES = re.compile(r"^(tree_sizes|split_gain|leaf_weight|internal_value|internal_weight)=.*\n", re.M)
 
 
 class ForestTrainer:
     """Bins some features once, for all the folds and seeds that are trained on them."""
 
-    def __init__(self, corpus: Corpus, features: Sequence[str], parameters: Mapping[str, Any]) -> None:
+    def __init__(
+        self, corpus: Corpus, features: Sequence[str], parameters: Mapping[str, Any], categories: Sequence[str] = HEROES
+    ) -> None:
         self._rows = [corpus.featurizer.names.index(name) for name in features]
         self._parameters = {
             # The same loss, but `binary` would read a draw's label of a half as a win.
@@ -40,7 +40,7 @@ class ForestTrainer:
             (corpus.matrix[: len(features)] if leading else corpus.matrix[self._rows]).T,
             corpus.labels,
             feature_name=list(features),
-            categorical_feature=[name for name in features if name in HEROES],
+            categorical_feature=[name for name in features if name in categories],
             params=self._parameters,
         ).construct()
 

@@ -110,9 +110,7 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report) -> T
         roles = trainers.train(held_out, seed, f"f{fold}-s{seed}", lambda doing: report(number, doing))  # noqa: B023
         for role, parts in roles.items():
             raw = np.array([part.held_out for part in parts])
-            probabilities = mix([part.member for part in parts], raw, corpus.feature("turn")[held_out]) / len(
-                seeds
-            )
+            probabilities = mix([part.member for part in parts], raw, corpus.feature("turn")[held_out]) / len(seeds)
             out_of_fold[role][held_out] += probabilities
             for part in parts:
                 weight = WEIGHTS[role] / (folds * len(seeds))

@@ -105,9 +105,7 @@ class Broker:
                     str(properties),
                 ]
                 subprocess.run([*self.java, *storage], stdout=output, stderr=output)
-            self.process = subprocess.Popen(
-                [*self.java, "kafka.Kafka", str(properties)], stdout=output, stderr=output
-            )
+            self.process = subprocess.Popen([*self.java, "kafka.Kafka", str(properties)], stdout=output, stderr=output)
         deadline = time.monotonic() + 120
         while not _listening(self.port):
             if self.process.poll() is not None or time.monotonic() > deadline:

@@ -59,9 +59,7 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
     @app.get("/plotly.min.js", include_in_schema=False)
     async def charts() -> Response:
         package = Path(getattr(find_spec("plotly"), "origin", "")).parent
-        return FileResponse(
-            package / "package_data/plotly.min.js", headers={"Cache-Control": "max-age=86400"}
-        )
+        return FileResponse(package / "package_data/plotly.min.js", headers={"Cache-Control": "max-age=86400"})
 
     @app.exception_handler(duckdb.OperationalError)
     @app.exception_handler(OSError)
@@ -70,9 +68,7 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
         return JSONResponse({"detail": f"the store failed, and changed nothing: {error}"}, 503)
 
     app.mount("/dashboard", StaticFiles(directory=DASHBOARD))
-    app.add_middleware(
-        CORSMiddleware, allow_origins=origins, allow_headers=["Last-Event-ID"], expose_headers=["Link"]
-    )
+    app.add_middleware(CORSMiddleware, allow_origins=origins, allow_headers=["Last-Event-ID"], expose_headers=["Link"])
     app.add_middleware(Gate, origins=origins, durations=service.metrics.requests)
     return app
 

@@ -66,9 +66,7 @@ def decks(
 ) -> Any:
     """The tier list."""
     ranked = _ranked(filters)
-    found = (
-        "$search = '' OR contains(lower(array_to_string(list_append(names, deck), chr(10))), lower($search))"
-    )
+    found = "$search = '' OR contains(lower(array_to_string(list_append(names, deck), chr(10))), lower($search))"
     rows = sql.table(
         f"""SELECT * EXCLUDE (number, names) FROM ({ranked.sql})
         WHERE games >= $min_games AND ({found}) ORDER BY {_ORDERS[sort]}, number""",
@@ -128,9 +126,7 @@ def matchups(
         return paging.of_all(sql.table(query, **where.values, min_games=min_games))
 
     ranked, where = _ranked(filters), filters.where(hero_class=None)
-    chosen = sql.table(
-        f"FROM ({ranked.sql}) WHERE games > 0 ORDER BY games DESC, number LIMIT {top}", **ranked.values
-    )
+    chosen = sql.table(f"FROM ({ranked.sql}) WHERE games > 0 ORDER BY games DESC, number LIMIT {top}", **ranked.values)
     numbers = ", ".join(map(str, chosen["number"].to_pylist())) or "NULL"
     source = f"matchup_totals WHERE deck IN ({numbers}) AND opponent_deck IN ({numbers}) AND {where.sql}"
     query = f"""SELECT p.deck AS player, o.deck AS opponent, p.name AS player_name, o.name AS opponent_name,
@@ -180,7 +176,5 @@ def _find_deck(sql: Sql, service: Running, wanted: str, filters: Filters) -> int
         raise HTTPException(404, f"no deck has the id, name or code {wanted!r}")
     if len(found) > 1:
         runs = ", ".join(repr(one["run"]) for one in found)
-        raise HTTPException(
-            409, f"{wanted!r} names different decks in the runs {runs}; choose one with `run`"
-        )
+        raise HTTPException(409, f"{wanted!r} names different decks in the runs {runs}; choose one with `run`")
     return int(found[0]["deck"])

@@ -80,9 +80,7 @@ class _Reader:
                 "model": model,
                 "scored_at": iso_time(scored_at.replace(tzinfo=UTC)),
             }
-            points = [
-                {name: one[name] for name in ("gamestate_id", "turn", "win_probability")} for one in some
-            ]
+            points = [{name: one[name] for name in ("gamestate_id", "turn", "win_probability")} for one in some]
             events.append(self.event("score", {**head, "scores": points}))
         self.score = score_end
         for result in results:
@@ -93,23 +91,17 @@ class _Reader:
         return b"".join(events)
 
 
-@router.get(
-    "/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
-)
+@router.get("/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
 async def stream(
     request: Request,
     service: Running,
     run: str | None = None,
-    after: Annotated[
-        str | None, Query(description="An event's id; `1-1` is the very start. Default: now.")
-    ] = None,
+    after: Annotated[str | None, Query(description="An event's id; `1-1` is the very start. Default: now.")] = None,
     last_event_id: Annotated[str | None, Header(description="Overrides `after`.")] = None,
 ) -> StreamingResponse:
     """Events named `score`, `result` and `gap`. Reconnecting with an event's id resumes just after it."""
     store = service.store
-    place = re.fullmatch(
-        r"(\d{1,18})-(\d{1,18})", last_event_id or after or f"{store.next_score}-{store.next_game}"
-    )
+    place = re.fullmatch(r"(\d{1,18})-(\d{1,18})", last_event_id or after or f"{store.next_score}-{store.next_game}")
     if not place or int(place[1]) > store.next_score or int(place[2]) > store.next_game:
         raise HTTPException(422, "that is not the id of an event of this store")
     reader = _Reader(store, run, max(int(place[1]), 1), max(int(place[2]), 1))

@@ -27,9 +27,7 @@ def _with_deck(condition: str) -> str:
     return f"({_NAMED.format('player_deck', condition)} OR {_NAMED.format('opponent_deck', condition)})"
 
 
-def _newest(
-    sql: Sql, source: str, end: int, filters: Filters, deck: str | None, offset: int, limit: int
-) -> pa.Table:
+def _newest(sql: Sql, source: str, end: int, filters: Filters, deck: str | None, offset: int, limit: int) -> pa.Table:
     """Looks back from the newest row, further each time, so that a usual page costs the same in any store."""
     where = filters.where(
         bot="$bot IN (player_bot, opponent_bot)",
@@ -93,9 +91,7 @@ def _drawn(game: dict[str, Any], points: list[dict[str, Any]]) -> dict[str, Any]
         point["win_probability"] = round(chance if point["first"] == game["first"] else 1 - chance, 7)
     changes = np.diff([point["win_probability"] for point in points])
     biggest = np.argsort(-np.abs(changes), kind="stable")[:3].tolist()
-    swings = [
-        {"point": at + 1, "turn": points[at + 1]["turn"], "change": round(changes[at], 7)} for at in biggest
-    ]
+    swings = [{"point": at + 1, "turn": points[at + 1]["turn"], "change": round(changes[at], 7)} for at in biggest]
     return {**game, "curve": points, "swings": swings}
 
 

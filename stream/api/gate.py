@@ -51,10 +51,6 @@ class Gate:
         name = host.rpartition(":")[0] if host.rpartition(":")[2].isdigit() else host
         if name.strip("[]").lower() not in self._hosts and scope["path"] not in _OPEN_PATHS:
             return "this server answers only to localhost, and to the hosts of --allow-origin"
-        if (
-            scope["method"] not in ("GET", "HEAD", "OPTIONS")
-            and origin
-            and origin.partition("://")[2] != host
-        ):
+        if scope["method"] not in ("GET", "HEAD", "OPTIONS") and origin and origin.partition("://")[2] != host:
             return "another site's page may not write to this server"
         return None

@@ -105,9 +105,7 @@ class _Paging:
         if not self.as_csv:
             return {"items": rows.to_pylist(), "total": total, "next_offset": next_offset}
         following = f'<{self.request.url.include_query_params(offset=next_offset)}>; rel="next"'
-        return Response(
-            csv_text(rows), media_type="text/csv", headers={"Link": following} if next_offset else None
-        )
+        return Response(csv_text(rows), media_type="text/csv", headers={"Link": following} if next_offset else None)
 
 
 Paging = Annotated[_Paging, Depends()]

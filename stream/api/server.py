@@ -31,9 +31,7 @@ def run_server(
     """`beside` is given the server's address, and returns one more loop to run with it."""
     with closing(Database(data)) as database:
         ports = DEFAULT_PORTS if port is None else [port]
-        with on_first_free_port(
-            HOST, ports, lambda address: socket.create_server(address, backlog=2048)
-        ) as listener:
+        with on_first_free_port(HOST, ports, lambda address: socket.create_server(address, backlog=2048)) as listener:
             url = f"http://{HOST}:{listener.getsockname()[1]}"
             database.note_owner(url)
             service = build(database)

@@ -149,9 +149,7 @@ class Game(BaseModel):
 class Point(BaseModel):
     gamestate_id: str
     turn: int
-    win_probability: float = Field(
-        description="For the game's `player`, whichever seat the state was seen from."
-    )
+    win_probability: float = Field(description="For the game's `player`, whichever seat the state was seen from.")
 
 
 class Swing(BaseModel):

@@ -41,10 +41,7 @@ def choices(sql: Reading) -> Any:
         "bots": f"SELECT DISTINCT bot FROM deck_totals WHERE {INCLUDED} AND bot NOTNULL",
         "classes": f"SELECT DISTINCT class FROM deck_names JOIN decks USING (deck) WHERE {INCLUDED}",
     }
-    return {
-        name: sql.table(f"{query} ORDER BY 1 LIMIT 1000").column(0).to_pylist()
-        for name, query in queries.items()
-    }
+    return {name: sql.table(f"{query} ORDER BY 1 LIMIT 1000").column(0).to_pylist() for name, query in queries.items()}
 
 
 @router.get("/runs", response_model=shapes.Page[shapes.Run], responses=CSV)
@@ -78,9 +75,7 @@ def awaited_decks(sql: Reading, paging: Paging, run: str | None = None) -> Any:
 def rejects(sql: Reading, paging: Paging) -> Any:
     """The most recent rejects, the newest first."""
     rows = sql.table("SELECT * EXCLUDE (seq) FROM rejects ORDER BY seq DESC")
-    excerpts = pa.array(
-        [excerpt.decode(errors="replace") for excerpt in rows["excerpt"].to_pylist()], pa.string()
-    )
+    excerpts = pa.array([excerpt.decode(errors="replace") for excerpt in rows["excerpt"].to_pylist()], pa.string())
     return paging.of_all(rows.drop_columns("excerpt").append_column("excerpt", excerpts))
 
 
@@ -93,7 +88,7 @@ def health(sql: Reading, service: Running) -> Any:
         "model": service.blend.version,
         "file_bytes": service.store.database.size(),
         "window_seconds": service.store.retention.window.total_seconds(),
-        "sampled_states": sql.value("SELECT count(*) FROM states"),
+        "sampled_states": sql.value("SELECT count(*) FROM sampled_states"),
         "sample_share": current_share(sql),
         "history": service.pulse.history(),
     }

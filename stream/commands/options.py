@@ -17,12 +17,8 @@ Files = Annotated[
         show_default=False,
     ),
 ]
-Model = Annotated[
-    str | None, typer.Option(metavar="DIR", help="A model folder or URI. Default: the starter model.")
-]
-Models = Annotated[
-    str | None, typer.Option(metavar="URI", help="A model folder or URI. Default: the starter model.")
-]
+Model = Annotated[str | None, typer.Option(metavar="DIR", help="A model folder or URI. Default: the starter model.")]
+Models = Annotated[str | None, typer.Option(metavar="URI", help="A model folder or URI. Default: the starter model.")]
 Cards = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="CardDefs.xml or HearthstoneJSON, for other cards than the default."),

@@ -17,7 +17,8 @@ from hearthcast.schemas.events import DECK, EVENTS, RESULT, STATE, TYPE
 from hearthcast.schemas.fields import Record, arrow_type
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding import loose
-from hearthcast.stream.decoding.batch import Batch, Rows
+from hearthcast.stream.decoding.arrow_input import Rows
+from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.framing import Records
 from hearthcast.stream.decoding.plain import read_plain
 from hearthcast.stream.decoding.rejects import REJECTS, Fault, Reject
@@ -49,7 +50,7 @@ def decode(batch: Batch) -> Events:
     decoding = _Decoding(list(batch.rejects))
     decoding.add_json(batch.json, _TYPED_STATE)
     for _, parts in groupby(batch.arrow, lambda part: part.table.schema):
-        decoding.add_arrow(list(parts))
+        decoding.add_arrow_or_refuse(list(parts))
     return decoding.finish()
 
 
@@ -97,6 +98,25 @@ class _Decoding:
         if len(group := Records(records.text, np.concatenate(odd))):
             self.add_loose(_Source(group.places, group.payload))
 
+    def add_arrow_or_refuse(self, parts: list[Rows]) -> None:
+        """Arrow has types that it cannot filter or join. Only the rows that use one pay for that."""
+        attempt = _Decoding([])
+        try:
+            attempt.add_arrow(parts)
+        except pa.ArrowException as error:
+            if len(parts) == 1:
+                ((table, message, first),) = parts
+                fault = Fault(Reason.WRONG_TYPE, f"a column has a type that cannot be read: {error}")
+                rows = (_as_json(pa.table(table.slice(row, 1))) for row in range(len(table)))
+                self.rejects += [Reject.of(fault, row, message, record) for record, row in enumerate(rows, first)]
+                return
+            for part in parts:
+                self.add_arrow_or_refuse([part])
+            return
+        self.rejects += attempt.rejects
+        for event, tables in attempt.tables.items():
+            self.tables[event] += tables
+
     def add_arrow(self, parts: list[Rows]) -> None:
         table = pa.Table.from_batches(part.table for part in parts)
         places = np.zeros((len(table), 3), np.int64)
@@ -115,10 +135,9 @@ class _Decoding:
     def add_loose(self, source: _Source) -> None:
         accepted: dict[Record, dict[int, Any]] = defaultdict(dict)
         for row in range(len(source.places)):
-            payload = source.payload(row)
-            title = STATE.title if payload.startswith(b"{") else None
+            title = None
             try:
-                value = loose.parse(payload)
+                value = loose.parse(source.payload(row))
                 event = _event_of(value)
                 title = event.title
                 value = loose.respell(event, value)
@@ -193,6 +212,6 @@ def _checked_deck(deck: dict[str, Any]) -> dict[str, Any]:
 def _as_json(row: pa.Table) -> bytes:
     try:
         return json.dumps(row.to_pylist(maps_as_pydicts="lossy")[0], default=str, skipkeys=True).encode()
-    except (ValueError, OverflowError, TypeError, KeyError):
+    except (ValueError, OverflowError, TypeError, KeyError, pa.ArrowException):
         # Python has no value for some of Arrow's, such as a date in the year 20,000.
-        return json.dumps({"unreadable": row.to_string(preview_cols=row.num_columns)}).encode()
+        return json.dumps({"unreadable": row.column_names}).encode()

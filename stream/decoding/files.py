@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.outputs import Reason
-from hearthcast.stream.decoding.batch import Batch, Rows
+from hearthcast.stream.decoding.arrow_input import Rows, Unpacker
+from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.framing import FileFramer
 from hearthcast.stream.decoding.rejects import Fault, Reject
 
@@ -18,6 +19,7 @@ STDIN = Path("-")
 _BLOCK_BYTES = 4 * 2**20
 _MAX_RECORD_BYTES = 16 * 2**20
 _PARQUET_ROWS = 8192
+_MAX_PARQUET_BYTES = 2**30
 _COMPRESSION = {".gz": "gzip", ".zst": "zstd"}
 
 
@@ -25,9 +27,7 @@ def read_files(paths: Sequence[Path]) -> Iterator[tuple[Path, Batch]]:
     """Every file is looked for at once, so that a slip in the last name does not waste a long run."""
     for path in paths:
         if path != STDIN and (path.is_dir() or not path.exists()):
-            raise HearthcastError(
-                f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}"
-            )
+            raise HearthcastError(f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}")
     return ((path, batch) for path in paths for batch in _read_file(path))
 
 
@@ -45,7 +45,7 @@ def describe(path: Path, reject: dict[str, Any]) -> str:
 def _read_file(path: Path) -> Iterator[Batch]:
     try:
         yield from _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_json(path)
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, ValueError, pa.ArrowException, Fault) as error:
         raise HearthcastError(f"{path}: cannot be read: {error}") from None
 
 
@@ -55,8 +55,7 @@ def _read_parquet(path: Path) -> Iterator[Batch]:
     first = 1
     with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
         for table in file.iter_batches(_PARQUET_ROWS, use_threads=False):
-            table.validate(full=True)
-            yield Batch(arrow=[Rows(table, 0, first)])
+            yield Batch(arrow=[Rows(Unpacker(_MAX_PARQUET_BYTES).plain(table), 0, first)])
             first += len(table)
 
 

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 _Bytes = NDArray[np.uint8]
 _Indices = NDArray[np.int64]
 
-_NEWLINE, _SPACE, _QUOTE, _COMMA, _BACKSLASH = b'\n ",\\'
-_OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
+_NEWLINE, _TAB, _SPACE, _QUOTE, _COMMA, _BACKSLASH = b'\n\t ",\\'
+_OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _NULL = b"{}[]n"
+_MAX_INDENT = 256
 _START, _END, _MESSAGE, _RECORD, _LINE, _CLOSED = range(6)
 
 
@@ -106,15 +107,24 @@ def _trimmed(text: _Bytes, start: int, end: int) -> int:
 
 
 @njit()
+def _indent_before(text: _Bytes, at: int) -> int:
+    start = at
+    while start > max(at - _MAX_INDENT, 0) and text[start - 1] in (_SPACE, _TAB):
+        start -= 1
+    return at - start
+
+
+@njit()
 def _object_end(text: _Bytes, start: int, end: int) -> tuple[int, bool]:
     """Where the object that opens at `start` ends, and whether it was closed there."""
     depth, quoted, escaped, lines, last = 0, False, False, 0, _OPEN
+    indent = _indent_before(text, start)
     for at in range(start, end):
         byte = text[at]
         if byte == _NEWLINE:
-            # An unindented brace starts a new record, unless it can be an item of a list in this one.
-            in_list = lines > 0 and last in (_COMMA, _OPEN_LIST)
-            if at + 1 < end and text[at + 1] == _OPEN and not in_list:
+            # A brace under this record's own starts the next, unless it can be an item of a list in this one.
+            under, in_list = at + 1 + indent, indent == 0 and lines > 0 and last in (_COMMA, _OPEN_LIST)
+            if under < end and text[under] == _OPEN and _indent_before(text, under) == indent and not in_list:
                 return at, False
             quoted, escaped, lines = False, False, lines + 1
         elif quoted:
@@ -158,7 +168,7 @@ def _frame(
             if byte == _COMMA or (byte == _CLOSE_LIST and in_array):
                 in_array, at = in_array and byte == _COMMA, at + 1
                 continue
-            if byte == _OPEN_LIST and not in_array and after < end and text[after] in (_OPEN, _CLOSE_LIST):
+            if byte == _OPEN_LIST and not in_array and after < end and text[after] in (_OPEN, _CLOSE_LIST, _NULL):
                 in_array, at = True, at + 1
                 continue
             if byte != _OPEN:
@@ -166,10 +176,10 @@ def _frame(
             else:
                 stop, after = _trimmed(text, at, line_end), _skip_blanks(text, line_end, end)
                 closed = text[stop - 1] == _CLOSE and not in_array and (after == end or text[after] == _OPEN)
-                if not closed or (after == end and not final):
+                if not closed:
                     stop, closed = _object_end(text, at, end)
-            if not final and _skip_blanks(text, stop, end) + 3 >= end:
-                return spans[:count], at, in_array
+            if not final and (_skip_blanks(text, stop, end) + 3 >= end or (line_end == end and not in_array)):
+                return spans[:count], at - _indent_before(text, at), in_array
             if count == len(spans):
                 spans = np.concatenate((spans, spans))
             record += 1
@@ -182,7 +192,7 @@ def _frame(
                 int(closed),
             )
             count, at = count + 1, stop
-    return spans[:count], at, in_array
+    return spans[:count], at if final else at - _indent_before(text, at), in_array
 
 
 @njit(cache=True, nogil=True)

@@ -57,9 +57,7 @@ def parse(payload: bytes) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise Fault(Reason.MALFORMED, f"not UTF-8 text, at byte {error.start + 1}") from None
     except json.JSONDecodeError as error:
-        problem = (
-            "more follows the first value" if error.msg == "Extra data" else error.msg.removesuffix(" at")
-        )
+        problem = "more follows the first value" if error.msg == "Extra data" else error.msg.removesuffix(" at")
         raise Fault(Reason.MALFORMED, f"not valid JSON, at character {error.pos + 1}: {problem}") from None
     except (RecursionError, ValueError):
         raise Fault(Reason.TOO_LARGE, "nested too deeply, or holds a number of thousands of digits") from None

@@ -54,9 +54,7 @@ def _read_chunk(records: Records, event: Record) -> Iterator[tuple[Records, pa.T
     yield records, None
 
 
-def _read_by_halves(
-    records: Records, event: Record, spelling: _Spelling
-) -> Iterator[tuple[Records, pa.Table | None]]:
+def _read_by_halves(records: Records, event: Record, spelling: _Spelling) -> Iterator[tuple[Records, pa.Table | None]]:
     """Close in on the rare faults that the type check lets through, such as a key given twice."""
     table = _read(records, event, spelling)
     if table is not None or len(records) <= _SMALLEST_RETRY:
@@ -130,9 +128,7 @@ def _checker(event: Record, spelling: _Spelling | None) -> "msgspec.json.Decoder
     def python_type(kind: Kind, name: str) -> Any:
         match kind:
             case Record():
-                members = [
-                    (field.name, python_type(field.kind, field.name) | None, None) for field in kind.fields
-                ]
+                members = [(field.name, python_type(field.kind, field.name) | None, None) for field in kind.fields]
                 return msgspec.defstruct("Checked", members, gc=False)
             case ListOf():
                 return list[python_type(kind.item, name)]  # type: ignore[misc]

@@ -20,7 +20,7 @@ class Reject(NamedTuple):
     record: int | None
     line: int | None
     type: str | None
-    """The kind of event that it was taken for; None if it was not even the start of an object."""
+    """The kind of event that it was taken for; None if that cannot be told."""
     field: str | None
     reason: str
     detail: str
@@ -40,6 +40,4 @@ class Reject(NamedTuple):
         return cls(message, record, line, type, fault.field, fault.reason.value, detail, payload)
 
 
-REJECTS = pa.schema(
-    zip(Reject._fields, [pa.int64()] * 3 + [pa.string()] * 4 + [pa.large_binary()], strict=True)
-)
+REJECTS = pa.schema(zip(Reject._fields, [pa.int64()] * 3 + [pa.string()] * 4 + [pa.large_binary()], strict=True))

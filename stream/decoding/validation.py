@@ -25,7 +25,6 @@ from hearthcast.schemas.fields import (
     ListOf,
     Record,
     Text,
-    Time,
     arrow_type,
 )
 from hearthcast.schemas.outputs import Reason
@@ -51,16 +50,6 @@ def _word_set(words: tuple[str, ...]) -> pa.StringArray:
     return pa.array(words, pa.string())
 
 
-def _is_text(found: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_string(found) or pa.types.is_large_string(found) or pa.types.is_string_view(found)
-    )
-
-
-def _is_list(found: pa.DataType) -> bool:
-    return isinstance(found, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType)
-
-
 def _lengths(strings: pa.StringArray) -> NDArray[np.int32]:
     offsets = np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, strings.offset * 4)
     return offsets[1:] - offsets[:-1]
@@ -84,17 +73,15 @@ class _Check:
         found, wanted = values.type, _arrow_type(kind)
         if found == wanted and kind in _ANY_VALUE:
             return values
-        if isinstance(found, pa.DictionaryType):
-            return self.column(kind, values.dictionary_decode(), locate)
         if values.null_count == len(values):
             return pa.nulls(len(values), wanted)
         match kind:
             case Record() if isinstance(found, pa.StructType):
                 return self.record(kind, values, locate)
-            case ListOf() if _is_list(found):
+            case ListOf() if isinstance(found, pa.ListType):
                 return self.list_of(kind, values, locate)
-            case Text() | Id() | Choice() if _is_text(found):
-                values = self.text(values if found == wanted else values.cast(wanted), locate)
+            case Text() | Id() | Choice() if found == wanted:
+                values = self.text(values, locate)
                 return self.choice(kind, values, locate) if isinstance(kind, Choice) else values
             case Id() if pa.types.is_integer(found):
                 return values.cast(wanted)
@@ -106,8 +93,6 @@ class _Check:
                 return self.whole(values, Integer(0, 1), locate).cast(wanted)
             case Integer(0, 1) if pa.types.is_boolean(found):
                 return values.cast(wanted)
-            case Time() if pa.types.is_timestamp(found):
-                return values.cast(wanted, safe=False)
             case _ if found == wanted:
                 return values
         problem = f"must be {EXPECTED[type(kind)]}, not {str(found)[:60]}"
@@ -140,9 +125,7 @@ class _Check:
         locate: _Locate,
     ) -> pa.Array:
         if field.required or field.required_for:
-            missing = pc.and_(
-                column.is_null(), parent.is_valid() if field.required else of_type(field.required_for)
-            )
+            missing = pc.and_(column.is_null(), parent.is_valid() if field.required else of_type(field.required_for))
             if missing.true_count:
                 self.refuse(_trues(missing), locate, Reason.MISSING_FIELD, "is missing")
         return column if field.default is None else column.fill_null(field.default)
@@ -189,9 +172,7 @@ class _Check:
             self.refuse(fractions, locate, Reason.WRONG_TYPE, "must be a whole number")
             # Tables from pandas write a missing whole number as NaN.
             values = pa.array(numbers, mask=np.isnan(numbers) | outside)
-        self.refuse(
-            np.flatnonzero(outside), locate, Reason.BAD_VALUE, f"must be from {kind.low} to {kind.high}"
-        )
+        self.refuse(np.flatnonzero(outside), locate, Reason.BAD_VALUE, f"must be from {kind.low} to {kind.high}")
         return values.cast(_arrow_type(kind), safe=False)
 
 

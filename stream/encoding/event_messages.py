@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hearthcast.schemas.topics import MAX_MESSAGE_RECORDS
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.framing import Records
 from hearthcast.stream.encoding.arrow import arrow_messages
@@ -39,6 +40,7 @@ def _json_messages(records: Records, size: int) -> Iterator[Packed]:
     """A broken record travels alone, so that its neighbours cannot be taken for its end."""
     alone = ~records.closed | (records.sizes > size)
     parts = np.cumsum(records.sizes + 1) // size
+    parts += np.arange(len(records)) // MAX_MESSAGE_RECORDS
     starts = np.flatnonzero((np.diff(parts, prepend=-1) > 0) | alone | np.roll(alone, 1)).tolist()
     for start, end in zip(starts, [*starts[1:], len(records)], strict=False):
         some = records[start:end]

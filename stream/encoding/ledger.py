@@ -39,9 +39,7 @@ def ledger_tables(
             events.states,
             win_probability=scored.scores["win_probability"],
             model=pa.repeat(pa.scalar(scored.model, pa.string()), count),
-            published_at=pa.array(
-                (published_at * 1e6).astype(np.int64)[events.states["message"].to_numpy()], TIME
-            ),
+            published_at=pa.array((published_at * 1e6).astype(np.int64)[events.states["message"].to_numpy()], TIME),
             scored_at=pa.repeat(now, count),
         )
         whole = events.states["game_id"].is_valid().to_numpy()

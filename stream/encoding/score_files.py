@@ -61,10 +61,12 @@ def _write_submission(batches: Iterable[Scored], file: BinaryIO) -> None:
     """Only its place says which state a number is for, so a rejected state holds its line with `nan`."""
     for scored in batches:
         rejects = scored.events.rejects
+        if rejects["type"].null_count:
+            raise HearthcastError(
+                "the submission is not written: that reject may or may not be a state, so its lines could shift"
+            )
         gaps = rejects.filter(pc.equal(rejects["type"], literal("state"))).select(["record"])
-        table = pa.concat_tables(
-            [scored.scores.select(["record", "win_probability"]), gaps], promote_options="default"
-        )
+        table = pa.concat_tables([scored.scores.select(["record", "win_probability"]), gaps], promote_options="default")
         probabilities = table.sort_by("record")["win_probability"].fill_null(float("nan")).combine_chunks()
         file.write(whole_text(concatenate(probabilities, "\n")))
 
@@ -92,6 +94,8 @@ def opened(path: Path | None) -> Iterator[BinaryIO]:
         return
     if not path.absolute().parent.is_dir():
         raise HearthcastError(f"{path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise HearthcastError(f"{path} is a folder")
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:

@@ -21,8 +21,7 @@ def score_messages(scores: pa.Table, model: str, scored_at: datetime) -> list[tu
         return []
     table = scores.combine_chunks().to_batches()[0]
     runs, games = (
-        table[name].dictionary_encode(null_encoding="encode").indices.to_numpy()
-        for name in ("run", "game_id")
+        table[name].dictionary_encode(null_encoding="encode").indices.to_numpy() for name in ("run", "game_id")
     )
     game_numbers = runs.astype(np.int64) * len(table) + games
     order = np.argsort(game_numbers, kind="stable")
@@ -41,6 +40,4 @@ def score_messages(scores: pa.Table, model: str, scored_at: datetime) -> list[tu
         pc.binary_join(lists, literal(",")),
         "]}",
     )
-    return list(
-        zip(game_ids.view(pa.binary()).to_pylist(), values.view(pa.binary()).to_pylist(), strict=True)
-    )
+    return list(zip(game_ids.view(pa.binary()).to_pylist(), values.view(pa.binary()).to_pylist(), strict=True))

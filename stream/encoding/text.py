@@ -38,9 +38,7 @@ def csv_strings(strings: pa.StringArray) -> pa.StringArray:
         strings = pc.if_else(formula, concatenate("'", strings), strings)
     special = pc.match_substring_regex(strings, r'[",;\t\r\n]')
     if special.true_count:
-        strings = pc.if_else(
-            special, concatenate('"', pc.replace_substring(strings, '"', '""'), '"'), strings
-        )
+        strings = pc.if_else(special, concatenate('"', pc.replace_substring(strings, '"', '""'), '"'), strings)
     return strings
 
 
@@ -63,9 +61,7 @@ def _csv_cells(column: pa.Array) -> pa.StringArray:
 def score_objects(scores: pa.RecordBatch, *ids: str) -> pa.StringArray:
     """Each score as a JSON object: the named ids, then its turn and its probability."""
     parts = [part for name in ids for part in (f'"{name}":', json_strings(scores[name]), ",")]
-    return concatenate(
-        "{", *parts, '"turn":', scores["turn"], ',"win_probability":', scores["win_probability"], "}"
-    )
+    return concatenate("{", *parts, '"turn":', scores["turn"], ',"win_probability":', scores["win_probability"], "}")
 
 
 def whole_text(strings: pa.StringArray, separator: str = "") -> bytes:

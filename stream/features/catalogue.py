@@ -34,9 +34,7 @@ def _attack_gain(side: Side) -> Values:
 
 
 def _board_costing(cost: int) -> Feature:
-    return Feature(
-        f"Minions that cost {_mana(cost)}.", lambda side: side.board.total(_costing(side.board, cost))
-    )
+    return Feature(f"Minions that cost {_mana(cost)}.", lambda side: side.board.total(_costing(side.board, cost)))
 
 
 def _hand_total(cards: str, name: str | None, meaning: str) -> Feature:
@@ -75,9 +73,7 @@ OF_A_SIDE = {
     "deck_count": _field("deck_count", "Cards in the deck."),
     "hand_count": _field("hand_count", "Cards in hand."),
     "played_minions_count": _field("played_minions_count", "Minions on the board."),
-    "crystals_use": Feature(
-        "Mana spent this turn.", lambda side: side["crystals_all"] - side["crystals_current"]
-    ),
+    "crystals_use": Feature("Mana spent this turn.", lambda side: side["crystals_all"] - side["crystals_current"]),
     "cum_attack": Feature("The board's attack.", lambda side: side.board_attack),
     "cum_hp_cur": Feature("The board's health.", lambda side: side.board_health),
     "cum_attack_gain": Feature("The board's attack above its cards' own; unknown cards add 0.", _attack_gain),
@@ -89,9 +85,7 @@ OF_A_SIDE = {
     "num_can_attack": _board_total("can_attack", "Minions that can attack."),
     "cum_crystals_cost": _board_total("crystals_cost", "The board's mana cost."),
     "ids_count": Feature("Different cards on the board.", lambda side: side.board.distinct()),
-    "max_cost": Feature(
-        "The dearest minion's cost.", lambda side: side.board.highest(side.board["crystals_cost"])
-    ),
+    "max_cost": Feature("The dearest minion's cost.", lambda side: side.board.highest(side.board["crystals_cost"])),
     "avg_hp_cur": Feature(
         "The minions' mean health; 0 with none.",
         lambda side: side.board_health / np.maximum(side.board.counts, 1),
@@ -115,9 +109,7 @@ OF_THE_HAND = {
     ),
     **{f"m_cost{cost}": _hand_costing("minions", cost) for cost in (5, 6, 7)},
     "s_num": _hand_total("spells", None, "Spells."),
-    "s_cum_crystals_cost": _hand_total(
-        "spells", "crystals_cost", "The spells' cost; the paper's `s_cum_cost` too."
-    ),
+    "s_cum_crystals_cost": _hand_total("spells", "crystals_cost", "The spells' cost; the paper's `s_cum_cost` too."),
     **{f"s_cost{cost}": _hand_costing("spells", cost) for cost in range(1, 8)},
     "w_num": _hand_total("weapons", None, "Weapons."),
     "w_attack": _hand_total("weapons", "attack", "The weapons' attack."),
@@ -136,9 +128,7 @@ OF_THE_POSITION = {
         "Attack of the player's hero and board, less health of the opponent's.",
         lambda at: at.player.pressure_on(at.opponent),
     ),
-    "pls.cum_attac_hp_dif2": Feature(
-        "The same, the other way.", lambda at: at.opponent.pressure_on(at.player)
-    ),
+    "pls.cum_attac_hp_dif2": Feature("The same, the other way.", lambda at: at.opponent.pressure_on(at.player)),
     "pls.cum_attac_hp_dif": Feature("The first of those less the second.", _pressure),
     "pls.cum_attac_hp_dif_by_turn": Feature(
         "That, divided by the turn (at least 1).", lambda at: _pressure(at) / np.maximum(at.turn, 1)

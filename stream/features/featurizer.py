@@ -55,7 +55,5 @@ class Featurizer:
             cards=sum(len(zone.cards) for zone in zones),
             unknown_cards=sum(int(np.count_nonzero(zone.cards == self.cards.unknown)) for zone in zones),
             heroes=2 * len(states),
-            unknown_heroes=sum(
-                int(np.isnan(side.hero).sum()) for side in (position.player, position.opponent)
-            ),
+            unknown_heroes=sum(int(np.isnan(side.hero).sum()) for side in (position.player, position.opponent)),
         )

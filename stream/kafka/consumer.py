@@ -17,11 +17,15 @@ _BACKLOG_POLL_MS = 20
 
 
 class Taken(NamedTuple):
-    """Messages, with what a transaction needs in order to commit them."""
+    """Messages, in order within each partition, and the generation of the group that they were read in."""
 
     messages: list[Any]
-    offsets: dict[TopicPartition, OffsetAndMetadata]
     group: Any
+
+    @property
+    def offsets(self) -> dict[TopicPartition, OffsetAndMetadata]:
+        ends = {(message.topic, message.partition): message.offset + 1 for message in self.messages}
+        return {TopicPartition(*partition): OffsetAndMetadata(end) for partition, end in ends.items()}
 
 
 def reader_config(settings: KafkaSettings) -> dict[str, Any]:
@@ -58,28 +62,29 @@ class GroupConsumer:
 
     @property
     def joined(self) -> bool:
-        return self._group is not None and not self._consumer._coordinator.coordinator_unknown()
+        coordinator = self._consumer._coordinator
+        heard = not coordinator.coordinator_unknown() and not coordinator.heartbeat.session_timeout_expired()
+        return self._group is not None and heard
 
     def take(self) -> Taken:
         """Waits briefly for a first message, then adds only those that the broker already has."""
-        batch, offsets, timeout = Gathering(self._expected_size), {}, _IDLE_POLL_MS
+        batch, timeout = Gathering(self._expected_size), _IDLE_POLL_MS
         while room := batch.room():
             fetched = self._consumer.poll(timeout, room)
             group = self._consumer.group_metadata()
             if self._group is None or _generation(group) != _generation(self._group):
                 self._rewind(group)
-                return Taken([], {}, group)
+                return Taken([], group)
             for partition, messages in fetched.items():
                 batch.add(messages)
                 self._positions[partition] = messages[-1].offset + 1
-                offsets[partition] = OffsetAndMetadata(messages[-1].offset + 1)
             if not fetched or not any(self._behind(partition) > 1 for partition in self._positions):
                 break
             timeout = _BACKLOG_POLL_MS
         self._expected_size = batch.largest or self._expected_size
         if not batch.messages:
             self._skip_markers()
-        return Taken(batch.messages, offsets, self._group)
+        return Taken(batch.messages, self._group)
 
     def lag(self) -> dict[int, int]:
         """For each partition of this worker, how many offsets it has yet to read."""
@@ -95,9 +100,7 @@ class GroupConsumer:
         """A farm's transaction markers and aborted messages take up offsets, but are not lag."""
         for partition in self._positions:
             if self._behind(partition):
-                self._positions[partition] = (
-                    self._consumer.position(partition, 100) or self._positions[partition]
-                )
+                self._positions[partition] = self._consumer.position(partition, 100) or self._positions[partition]
 
     def _rewind(self, group: Any) -> None:
         """After a rebalance, drop what is in hand and go on from the committed offsets.

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from typing import Any
 
 import pyarrow as pa
 from kafka import KafkaConsumer, TopicPartition
@@ -40,9 +41,7 @@ class LedgerReader:
         """Messages of the ledger that are not yet stored."""
 
     def run(self, stop: threading.Event) -> None:
-        keep_connected(
-            self._settings, stop, lambda: self._read(stop), lambda: self._health.report(ready=False)
-        )
+        keep_connected(self._settings, stop, lambda: self._read(stop), lambda: self._health.report(ready=False))
 
     def _read(self, stop: threading.Event) -> None:
         """Returns when the topic gains partitions, to be called again."""
@@ -56,7 +55,8 @@ class LedgerReader:
             partitions = [TopicPartition(self._topic, number) for number in sorted(numbers)]
             offsets = self._seek(consumer, partitions)
             while not stop.is_set() and consumer.partitions_for_topic(self._topic) == numbers:
-                messages, size = [], 0
+                messages: list[Any] = []
+                size = 0
                 while size < _MAX_BYTES and (fetched := consumer.poll(10 if messages else 500, _SIP)):
                     for partition, some in fetched.items():
                         messages += some
@@ -67,9 +67,7 @@ class LedgerReader:
                 else:
                     # An idle poll is silent about a broker that has gone; this is not.
                     consumer.end_offsets(partitions, timeout_ms=5_000)
-                self.lag = sum(
-                    max((consumer.highwater(one) or 0) - consumer.position(one), 0) for one in partitions
-                )
+                self.lag = sum(max((consumer.highwater(one) or 0) - consumer.position(one), 0) for one in partitions)
                 self._health.report(ready=True)
 
     def _seek(self, consumer: KafkaConsumer, partitions: list[TopicPartition]) -> dict[int, int]:

@@ -13,9 +13,7 @@ from hearthcast.schemas.topics import Topics
 @dataclass(frozen=True)
 class KafkaSettings:
     kafka: Annotated[str | None, Option(metavar="HOSTS", help="Brokers, as host:port,host:port.")] = None
-    topic_prefix: Annotated[str, Option(help="Starts the names of the topics and of the group.")] = (
-        "hearthcast"
-    )
+    topic_prefix: Annotated[str, Option(help="Starts the names of the topics and of the group.")] = "hearthcast"
     partitions: Annotated[int, Option(min=1, help="Partitions of each topic that has to be created.")] = 12
     tls: Annotated[bool, Option("--tls", help="Connect over TLS. The other --tls options imply it.")] = False
     tls_ca: Annotated[
@@ -66,7 +64,5 @@ class KafkaSettings:
             if self.tls_cert:
                 context.load_cert_chain(self.tls_cert, self.tls_key)
         except ssl.SSLError as error:
-            raise HearthcastError(
-                f"the --tls files must be PEM certificates and their key: {error}"
-            ) from None
+            raise HearthcastError(f"the --tls files must be PEM certificates and their key: {error}") from None
         return context

@@ -18,9 +18,7 @@ _NET_ROWS = 2048
 
 
 class Blend:
-    def __init__(
-        self, manifest: Manifest, cards: pa.Table, files: Mapping[str, bytes], reference: pa.Table
-    ) -> None:
+    def __init__(self, manifest: Manifest, cards: pa.Table, files: Mapping[str, bytes], reference: pa.Table) -> None:
         self.manifest, self.version = manifest, manifest.version
         self.featurize = Featurizer(manifest.features, CardIndex(cards), manifest.heroes)
         self.reference, _ = self.featurize(reference)
@@ -34,8 +32,7 @@ class Blend:
             if member.kind == "net":
                 nets.setdefault(tuple(member.features or ()), {})[row] = Net.from_bytes(files[member.file])
         self._nets = [
-            (NetInputs(names, manifest.features, len(manifest.heroes)), group)
-            for names, group in nets.items()
+            (NetInputs(names, manifest.features, len(manifest.heroes)), group) for names, group in nets.items()
         ]
 
     def raw_scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -54,9 +51,7 @@ class Blend:
         return mix(self.manifest.members, self.raw_scores(matrix), matrix[self._turn]).astype(np.float32)
 
 
-def mix(
-    members: Sequence[Member], raw: NDArray[np.float64], turns: NDArray[np.float32]
-) -> NDArray[np.float64]:
+def mix(members: Sequence[Member], raw: NDArray[np.float64], turns: NDArray[np.float32]) -> NDArray[np.float64]:
     """The weighted sum of the members' probabilities."""
     total = np.zeros(len(turns))
     for member, scores in zip(members, raw, strict=True):

@@ -58,9 +58,7 @@ def _read_folder(location: str) -> tuple[Manifest, dict[str, bytes]]:
 
     text = read(MANIFEST)
     if (found := msgspec.json.decode(text, type=_Version).format) != FORMAT:
-        raise HearthcastError(
-            f"its format is {found}, and this Hearthcast reads {FORMAT}; upgrade Hearthcast"
-        )
+        raise HearthcastError(f"its format is {found}, and this Hearthcast reads {FORMAT}; upgrade Hearthcast")
     manifest = msgspec.json.decode(text, type=Manifest)
     files = {name: read(name) for name in manifest.checksums}
     for name, checksum in manifest.checksums.items():
@@ -78,9 +76,7 @@ def _check(blend: Blend, reference: pa.Table) -> None:
     outputs: list[tuple[str, str, Any]] = [
         (member.file, member.kind, scores) for member, scores in zip(members, raw, strict=True)
     ]
-    outputs.append(
-        ("blend", "blend", mix(members, raw, blend.reference[blend.manifest.features.index("turn")]))
-    )
+    outputs.append(("blend", "blend", mix(members, raw, blend.reference[blend.manifest.features.index("turn")])))
     for name, kind, scores in outputs:
         gap = np.abs(scores - reference[name].to_numpy()).max()
         if not gap <= _TOLERANCE[kind]:

@@ -96,9 +96,7 @@ def compile_forests(texts: Mapping[str, str], features: Sequence[str]) -> Forest
 
 
 def _split_masks(trees: Trees, rows: list[int], masks: Masks) -> NDArray[np.int64]:
-    splits = list(
-        zip(trees.features.tolist(), trees.thresholds.tolist(), trees.decision_types.tolist(), strict=True)
-    )
+    splits = list(zip(trees.features.tolist(), trees.thresholds.tolist(), trees.decision_types.tolist(), strict=True))
     mask_of = {
         (feature, threshold, kind): masks.categorical(rows[feature], trees.category_sets[int(threshold)])
         if kind & 1
@@ -134,9 +132,7 @@ def _cut_to_depth(
         deeper = np.argwhere(reached < splits).tolist()
         if not deeper:
             return np.concatenate(all_nodes), np.concatenate(all_leaves)
-        root_masks = np.array(
-            [_path_mask(all_nodes[-1][tree].tolist(), leaf, masks) for tree, leaf in deeper]
-        )
+        root_masks = np.array([_path_mask(all_nodes[-1][tree].tolist(), leaf, masks) for tree, leaf in deeper])
         below_root = np.array([(zero_leaf, reached[tree, leaf]) for tree, leaf in deeper])
 
 

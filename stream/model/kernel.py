@@ -157,15 +157,11 @@ def _by_blocks(forests: Forests, matrix: _Array, scores: _Array) -> None:
                 _sum_leaves(forests.leaves, first, count, found, part, sums)
                 total = totals[forests.group_forests[group], part * WIDTH :]
                 for lane in range(WIDTH):
-                    total[lane] += step * np.int32(
-                        sums[0, lane] + (sums[1, lane] << 8) + (sums[2, lane] << 16)
-                    )
+                    total[lane] += step * np.int32(sums[0, lane] + (sums[1, lane] << 8) + (sums[2, lane] << 16))
         for forest in range(len(scores)):
             for row in range(rows):
                 lane = row % WIDTH
-                scores[forest, start + row] += totals[
-                    forest, row - lane + lane % 2 * (WIDTH // 2) + lane // 2
-                ]
+                scores[forest, start + row] += totals[forest, row - lane + lane % 2 * (WIDTH // 2) + lane // 2]
 
 
 @njit(cache=True, nogil=True)
@@ -177,17 +173,13 @@ def _by_rows(forests: Forests, matrix: _Array, scores: _Array) -> None:
     for row in range(matrix.shape[1]):
         for test in range(len(forests.test_masks)):
             value = matrix[forests.test_features[test], row]
-            passed = (value > forests.test_thresholds[test]) | (
-                np.isnan(value) & forests.test_nan_passes[test]
-            )
+            passed = (value > forests.test_thresholds[test]) | (np.isnan(value) & forests.test_nan_passes[test])
             masks[forests.test_masks[test]] = passed
         for pick in range(len(picks)):
             masks[picks[pick, 0]] = masks[picks[pick, 3 - masks[picks[pick, 1]]]]
         for group in range(len(forests.group_steps)):
             total = 0
-            for tree in range(
-                np.uintp(forests.group_starts[group]), np.uintp(forests.group_starts[group + 1])
-            ):
+            for tree in range(np.uintp(forests.group_starts[group]), np.uintp(forests.group_starts[group + 1])):
                 node = 0
                 for _ in range(DEPTH):
                     node = 2 * node + 1 + masks[nodes[tree, node]]

@@ -64,9 +64,7 @@ def _operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
             return emit(_Emitter(context, builder, signature), *values)
 
         def typed(*given: Any) -> Any:
-            return result(
-                *(wanted or found for wanted, found in zip(parameters, given, strict=True))
-            ), generate
+            return result(*(wanted or found for wanted, found in zip(parameters, given, strict=True))), generate
 
         by_arity: dict[int, Callable[..., Any]] = {
             1: lambda context, a: typed(a),

@@ -62,11 +62,7 @@ def _read(text: str) -> Trees:
     tree = np.repeat(np.arange(len(leaf_counts)), leaf_counts - 1)
     if {len(features), len(thresholds), len(decision_types), len(children)} != {len(tree)}:
         raise ValueError("its lists of splits differ in length")
-    if (
-        len(leaf_values) != leaf_counts.sum()
-        or not np.isfinite(leaf_values).all()
-        or np.isnan(thresholds).any()
-    ):
+    if len(leaf_values) != leaf_counts.sum() or not np.isfinite(leaf_values).all() or np.isnan(thresholds).any():
         raise ValueError("a leaf value or a threshold is missing or not a number")
     if ((features < 0) | (features >= len(names)) | (decision_types < 0) | (decision_types > 11)).any():
         raise ValueError("a split has an unknown feature or kind")

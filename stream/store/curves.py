@@ -60,9 +60,7 @@ def add_scores(sql: Sql, index: GameIndex, scores: pa.Table, seq: int, now: date
     added = scores.select(_SCORE_COLUMNS).take(rows).append_column("opened", pa.array(opened[games]))
     sql.insert("scores", added.append_column("seq", pa.array(np.arange(seq, seq + len(rows)))))
     curves = scores.select(["run", "game_id", "first", *PLAYERS]).take(rows[starts])
-    curves = curves.append_column("opened", pa.array(seq + starts)).append_column(
-        "key", pa.array(keys[rows[starts]])
-    )
+    curves = curves.append_column("opened", pa.array(seq + starts)).append_column("key", pa.array(keys[rows[starts]]))
     if len(curves):
         sql.run("INSERT INTO curves BY NAME SELECT *, $now AS opened_at FROM added", added=curves, now=now)
     runs = pc.value_counts(scores["run"].filter(new | ~named))
@@ -101,9 +99,7 @@ def expire_curves(sql: Sql, next_seq: int, window: timedelta, now: datetime) -> 
         oldest=now - window,
         lowest=next_seq - MAX_WINDOW_STATES,
     )
-    if not sql.run(
-        "INSERT INTO closed_curves SELECT key FROM curves WHERE opened < $horizon", horizon=horizon
-    ):
+    if not sql.run("INSERT INTO closed_curves SELECT key FROM curves WHERE opened < $horizon", horizon=horizon):
         return False
     for table in ("curves", "scores"):
         sql.run(f"DELETE FROM {table} WHERE opened < $horizon", horizon=horizon)

@@ -105,9 +105,7 @@ class Database:
 
     def note_owner(self, address: str) -> None:
         """For the message that a second server gets."""
-        (self.folder / OWNER).write_text(
-            f"process {os.getpid()} on {socket.gethostname()}, serving at {address}\n"
-        )
+        (self.folder / OWNER).write_text(f"process {os.getpid()} on {socket.gethostname()}, serving at {address}\n")
 
     def size(self) -> int:
         total = 0

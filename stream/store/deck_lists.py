@@ -27,9 +27,7 @@ def _loosely(name: str) -> str:
 class DeckLists:
     def __init__(self, cards: CardIndex) -> None:
         self._index = cards
-        self._cards = cards.table.select(
-            ["dbf_id", "name", "cost", "rarity", "card_class", "type"]
-        ).to_pylist()
+        self._cards = cards.table.select(["dbf_id", "name", "cost", "rarity", "card_class", "type"]).to_pylist()
         self._by_name: dict[str, dict[str, Any]] = {}
         self._heroes: dict[str | None, int] = {}
         for card, collectible in zip(self._cards, cards.table["collectible"].to_pylist(), strict=True):
@@ -37,42 +35,29 @@ class DeckLists:
                 self._by_name.setdefault(_loosely(card["name"]), card)
             if card["type"] == "HERO" and collectible:
                 self._heroes.setdefault(class_named(card["card_class"] or ""), card["dbf_id"])
-        self._class_of = dict(
-            zip(*(cards.table[name].to_pylist() for name in ("dbf_id", "card_class")), strict=True)
-        )
+        self._class_of = dict(zip(*(cards.table[name].to_pylist() for name in ("dbf_id", "card_class")), strict=True))
 
     def from_code(self, code: str) -> Deck:
         """A card that is newer than the card table is kept by its id."""
         hero, listed = parse_code(code)
         classes = Counter(class_named(self._class_of.get(dbf_id) or "") for dbf_id, _ in listed)
         del classes[None]
-        hero_class = class_named(self._class_of.get(hero) or "") or next(
-            iter(dict(classes.most_common(1))), None
-        )
+        hero_class = class_named(self._class_of.get(hero) or "") or next(iter(dict(classes.most_common(1))), None)
         if hero_class is None:
-            raise Fault(
-                Reason.BAD_VALUE, f"has the hero {hero}, whose class is not in the card table", "code"
-            )
-        return self._deck(
-            hero_class, [(self._with_id(dbf_id), copies) for dbf_id, copies in listed], bare_code(code)
-        )
+            raise Fault(Reason.BAD_VALUE, f"has the hero {hero}, whose class is not in the card table", "code")
+        return self._deck(hero_class, [(self._with_id(dbf_id), copies) for dbf_id, copies in listed], bare_code(code))
 
     def from_names(self, hero_class: str, listed: list[tuple[str, int]]) -> Deck:
         return self._deck(hero_class, [(self._named(name), copies) for name, copies in listed], None)
 
     def _with_id(self, dbf_id: int) -> dict[str, Any]:
         row = self._index.row_of(str(dbf_id))
-        return (
-            self._cards[row] if row != self._index.unknown else {"dbf_id": dbf_id, "name": f"Card {dbf_id}"}
-        )
+        return self._cards[row] if row != self._index.unknown else {"dbf_id": dbf_id, "name": f"Card {dbf_id}"}
 
     def _named(self, name: str) -> dict[str, Any]:
         if card := self._by_name.get(_loosely(name)):
             return card
-        near = [
-            self._by_name[one]["name"]
-            for one in difflib.get_close_matches(_loosely(name), self._by_name, 3, 0.75)
-        ]
+        near = [self._by_name[one]["name"] for one in difflib.get_close_matches(_loosely(name), self._by_name, 3, 0.75)]
         advice = f"did you mean {' or '.join(near)}?" if near else "`serve --cards` names another card file"
         raise Fault(Reason.BAD_VALUE, f"has {name[:60]!r}, which is no collectible card; {advice}", "cards")
 

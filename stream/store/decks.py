@@ -67,9 +67,7 @@ def _deck_of(lists: DeckLists, event: dict[str, Any]) -> Deck:
 
 
 def _add_names(sql: Sql, names: _Names, is_code: bool) -> None:
-    given = pa.Table.from_pylist(
-        [{"run": run, "name": name, "id": deck.id} for (run, name), deck in names.items()]
-    )
+    given = pa.Table.from_pylist([{"run": run, "name": name, "id": deck.id} for (run, name), deck in names.items()])
     lists = {deck.id: deck for deck in reversed(names.values())}
     sql.run(
         """INSERT INTO decks SELECT (SELECT count(*) FROM decks) + row_number() OVER (ORDER BY id), lists.*
@@ -85,9 +83,7 @@ def _add_names(sql: Sql, names: _Names, is_code: bool) -> None:
     )
     _recount(sql, given, since, 1)
     if since is not None:
-        sql.run(
-            "DELETE FROM awaited_decks a USING given g WHERE a.run = g.run AND a.name = g.name", given=given
-        )
+        sql.run("DELETE FROM awaited_decks a USING given g WHERE a.run = g.run AND a.name = g.name", given=given)
 
 
 def _recount(sql: Sql, given: pa.Table, since: int | None, sign: int) -> None:

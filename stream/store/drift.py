@@ -36,9 +36,7 @@ class DriftMeter:
     def measure(self) -> dict[str, Any]:
         """Measured again only when the sample has changed."""
         with self._lock, self._database.transaction() as sql:
-            marks = sql.rows(
-                "SELECT max(rowid) AS last, (SELECT list(run) FROM excluded_runs) AS excluded FROM states"
-            )
+            marks = sql.rows("SELECT max(rowid) AS last, (SELECT list(run) FROM excluded_runs) AS excluded FROM states")
             if marks != self._measured[0]:
                 states = sql.table(
                     f"""SELECT turn, player, opponent FROM states
@@ -46,9 +44,7 @@ class DriftMeter:
                     ORDER BY rowid DESC LIMIT {LATEST_STATES}""",
                     last=marks[0]["last"] or 0,
                 )
-                features = (
-                    self._compare(self._blend.featurize(states)[0]) if len(states) >= LEAST_STATES else []
-                )
+                features = self._compare(self._blend.featurize(states)[0]) if len(states) >= LEAST_STATES else []
                 self._measured = (
                     marks,
                     {"model": self._blend.version, "states": len(states), "features": features},

@@ -25,9 +25,7 @@ class NewGames(NamedTuple):
 
 def _from_the_first_seat(game: str) -> str:
     """What makes two results the same, whichever seat reports them."""
-    other_winner = (
-        f"CASE {game}.winner WHEN 'player' THEN 'opponent' WHEN 'opponent' THEN 'player' ELSE 'draw' END"
-    )
+    other_winner = f"CASE {game}.winner WHEN 'player' THEN 'opponent' WHEN 'opponent' THEN 'player' ELSE 'draw' END"
     player, opponent = (f"{game}.{side}_deck, {game}.{side}_bot" for side in ("player", "opponent"))
     return f"if({game}.first, [{game}.winner, {player}, {opponent}], [{other_winner}, {opponent}, {player}])"
 

@@ -22,9 +22,7 @@ class Rollup(NamedTuple):
 
     def select(self, source: str, fresh: bool) -> str:
         sums = ", ".join(f"sum({name}) AS {name}" for name in self.sums.split(", "))
-        return (
-            f"SELECT {self.keys}, {sums}, {self.others} {fresh} AS fresh FROM {source} GROUP BY {self.keys}"
-        )
+        return f"SELECT {self.keys}, {sums}, {self.others} {fresh} AS fresh FROM {source} GROUP BY {self.keys}"
 
     def add(self, sql: Sql, source: str, **arguments: object) -> None:
         sql.run(f"INSERT INTO {self.table} BY NAME {self.select(source, fresh=True)}", **arguments)

@@ -23,9 +23,7 @@ _MEASURABLE_STATES = 200_000
 def add_samples(sql: Sql, states: pa.Table, rows: Keys, keys: Keys, opened: Keys) -> None:
     """A game is held to the share of the time that it opened, so it is kept whole or not at all."""
     shares = sql.table("SELECT since, share FROM sample_shares ORDER BY since, set_at")
-    share = np.append(1.0, shares["share"].to_numpy())[
-        shares["since"].to_numpy().searchsorted(opened, "right")
-    ]
+    share = np.append(1.0, shares["share"].to_numpy())[shares["since"].to_numpy().searchsorted(opened, "right")]
     if (chosen := sampled(keys, share)).any():
         kept = states.select(STATE.schema.names).take(rows[chosen])
         sql.insert("states", kept.append_column("opened", pa.array(opened[chosen])))
@@ -73,7 +71,5 @@ def _bytes_a_state(sql: Sql) -> int:
     )
     if stored["states"] < _MEASURABLE_STATES:
         return _ASSUMED_STATE_BYTES
-    block_size = sql.value(
-        "SELECT block_size FROM pragma_database_size() WHERE database_name = current_database()"
-    )
+    block_size = sql.value("SELECT block_size FROM pragma_database_size() WHERE database_name = current_database()")
     return int(stored["blocks"] * block_size // stored["states"]) + 1

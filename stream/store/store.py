@@ -133,9 +133,7 @@ class Store:
 
     def offsets(self, topic: str) -> dict[int, int]:
         with self.database.transaction() as sql:
-            saved = sql.rows(
-                "SELECT partition, next_offset FROM ledger_offsets WHERE topic = $topic", topic=topic
-            )
+            saved = sql.rows("SELECT partition, next_offset FROM ledger_offsets WHERE topic = $topic", topic=topic)
         return {row["partition"]: row["next_offset"] for row in saved}
 
     def _opened(self, keys: Keys, new: NewScores) -> Keys:
@@ -153,9 +151,7 @@ class Store:
         )
         for column, table, seq in sources:
             for start in range(0, sql.value(f"SELECT coalesce(max(rowid) + 1, 0) FROM {table}"), _PAGE):
-                page = sql.table(
-                    f"SELECT key, {seq} FROM {table} WHERE rowid BETWEEN {start} AND {start + _PAGE - 1}"
-                )
+                page = sql.table(f"SELECT key, {seq} FROM {table} WHERE rowid BETWEEN {start} AND {start + _PAGE - 1}")
                 self.index.note(column, *(np.array(values) for values in page.columns))
 
 

@@ -26,9 +26,7 @@ def cards(starter, tmp_path_factory):
     """A HearthstoneJSON file of the older cards."""
     path = tmp_path_factory.mktemp("cards") / "cards.json"
     old = [card for card in starter.featurize.cards.table.to_pylist() if card["dbf_id"] < 2000]
-    path.write_text(
-        json.dumps([{**card, "dbfId": card["dbf_id"], "cardClass": card["card_class"]} for card in old])
-    )
+    path.write_text(json.dumps([{**card, "dbfId": card["dbf_id"], "cardClass": card["card_class"]} for card in old]))
     return path
 
 
@@ -90,17 +88,13 @@ def test_evaluation_on_other_games_matches_the_scores_and_beats_chance(trained):
     events = lines([*unlabelled(others), *sample("result")])
     report = json.loads(hearthcast("evaluate", "-", "--model", folder, "--json", input=events).stdout)
     scores = read_csv(hearthcast("score", "-", "--model", folder, input=events).stdout)
-    auc = roc_auc_score(
-        [one["decision"] for one in others], [float(row["win_probability"]) for row in scores]
-    )
+    auc = roc_auc_score([one["decision"] for one in others], [float(row["win_probability"]) for row in scores])
     assert (report["states"], report["auc"]) == (4000, pytest.approx(auc, abs=1e-5))
     assert auc > 0.75
 
 
 def test_same_seed_gives_the_same_model_from_results_and_through_filters(trained, cards, tmp_path):
-    noise = [{**state, "run": "bad"} for state in states(50)] + [
-        {**state, "turn": 99} for state in states(50)
-    ]
+    noise = [{**state, "run": "bad"} for state in states(50)] + [{**state, "turn": 99} for state in states(50)]
     events = [*unlabelled(states(COUNT)), *noise, *sample("result")]
     train(tmp_path / "again", events, "--cards", cards, "--run", "fireplace", "--max-turn", 98)
     assert manifest_of(tmp_path / "again")["checksums"] == manifest_of(trained[0])["checksums"]

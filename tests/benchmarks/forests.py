@@ -38,9 +38,7 @@ def main():
 
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     command = [options.peers, "-m", "tests.benchmarks.forest_peers", folder, rows]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
-    ) as peers:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as peers:
         report = json.loads(peers.stdout.readline())
         times = {name: {size: [] for size in SIZES} for name in ("Hearthcast", *report["scores"])}
         for size in SIZES:
@@ -61,9 +59,7 @@ def main():
         for name, by_size in times.items()
     ]
     medians = np.array([[statistics.median(some) for some in by_size.values()] for by_size in times.values()])
-    table.append(
-        ["Against the fastest rival", *(f"{one:.1f}x" for one in medians[1:].min(0) / medians[0]), ""]
-    )
+    table.append(["Against the fastest rival", *(f"{one:.1f}x" for one in medians[1:].min(0) / medians[0]), ""])
     print(report["versions"])
     print_table(["µs a row", *(f"{size:,} rows" for size in SIZES), "Largest gap to LightGBM"], table)
 

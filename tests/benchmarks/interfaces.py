@@ -39,8 +39,7 @@ def time_function(model, lines):
 
     def spoilt(every):
         return lambda some: [
-            one.replace(b'"turn":', b'"turn":"x","was":') if n % every == 1 else one
-            for n, one in enumerate(some)
+            one.replace(b'"turn":', b'"turn":"x","was":') if n % every == 1 else one for n, one in enumerate(some)
         ]
 
     def timed(pack, size):
@@ -84,9 +83,7 @@ def time_worker(model, lines, folder, address):
     }
     rows = []
     for name, (messages, copies) in forms.items():
-        rates = [
-            drain(model, Deployment(address, 12), messages, len(lines) * copies, folder) for _ in range(3)
-        ]
+        rates = [drain(model, Deployment(address, 12), messages, len(lines) * copies, folder) for _ in range(3)]
         rows.append([name, *map(spread, zip(*rates, strict=True))])
     print_table(["One worker on a backlog", "States a second", "States a CPU-second"], rows)
 
@@ -116,9 +113,7 @@ def time_latency(model, lines, folder, address):
     worker = Service(folder, "worker", *deployment.options, "--models", model).ready()
     config, waits = deployment.settings.client_config(), []
     with (
-        closing(
-            KafkaConsumer(**config, isolation_level="read_committed", auto_offset_reset="earliest")
-        ) as reader,
+        closing(KafkaConsumer(**config, isolation_level="read_committed", auto_offset_reset="earliest")) as reader,
         closing(KafkaProducer(**config)) as farm,
     ):
         reader.assign([TopicPartition(deployment.topics.scores, number) for number in range(12)])
@@ -130,9 +125,7 @@ def time_latency(model, lines, folder, address):
             waits.append((time.perf_counter() - started) * 1000)
     worker.stop()
     cuts = statistics.quantiles(waits[100:], n=100)
-    print_table(
-        ["Light traffic", "p50", "p99"], [["Publish to a reader, ms", f"{cuts[49]:.0f}", f"{cuts[98]:.0f}"]]
-    )
+    print_table(["Light traffic", "p50", "p99"], [["Publish to a reader, ms", f"{cuts[49]:.0f}", f"{cuts[98]:.0f}"]])
 
 
 def main():

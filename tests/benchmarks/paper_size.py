@@ -22,13 +22,12 @@ def paper_size_blend(states):
     folder = WORK / f"{states.name}-{states.stat().st_size}" / "model"
     if folder.exists():
         return folder
-    corpus = build_corpus(
-        FileRun([states]).decoded(), Selection(), CardIndex(load_cards()), paper.choose_features
-    )
+    corpus = build_corpus(FileRun([states]).decoded(), Selection(), CardIndex(load_cards()), paper.choose_features)
     reference, _ = corpus.featurizer(corpus.reference)
     main, trained, everything = paper.main_features(corpus), Trained(), np.ones(len(corpus.labels), bool)
     for role, features, trees in (("main", main, 3599), ("second", paper.SECOND_FEATURES, 3547)):
-        forests = ForestTrainer(corpus, features, paper.FOREST)
+        # oneDAL cannot load categorical splits, so heroes are plain numbers here.
+        forests = ForestTrainer(corpus, features, paper.FOREST, categories=())
         text = forests.train(everything, None, 0, trees, lambda _: None)
         member = Member("forest", f"{role}.txt", paper.WEIGHTS[role])
         trained.add(member, text.encode(), forests.raw_scores(text, reference))

@@ -39,9 +39,7 @@ def test_name_means_the_oldest_collectible_print(tmp_path):
     assert load_cards(tmp_path / "cards.json")["dbf_id"].to_pylist() == [401, 900, 5]
 
 
-@pytest.mark.parametrize(
-    ("name", "text"), [("a.json", "{"), ("a.json", "[]"), ("a.json", '{"a": 1}'), ("a.xml", "<a")]
-)
+@pytest.mark.parametrize(("name", "text"), [("a.json", "{"), ("a.json", "[]"), ("a.json", '{"a": 1}'), ("a.xml", "<a")])
 def test_other_file_is_refused_by_name(name, text, tmp_path):
     (tmp_path / name).write_text(text)
     with pytest.raises(HearthcastError, match=name):

@@ -3,12 +3,15 @@ import json
 from datetime import UTC, datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearthcast.schemas.events import STATE
 from hearthcast.stream.decoding import loose
+from hearthcast.stream.decoding.batch import Batch
+from hearthcast.stream.decoding.decoder import decode
 from hearthcast.stream.encoding.arrow import arrow_stream
 from tests.support import busy_state, cards_of, decoded, line, lines, rows, sample, states, table_of
 
@@ -17,9 +20,7 @@ GONE = object()
 
 def changed(state, path, value):
     state = copy.deepcopy(state)
-    *parents, last = [
-        int(key) if key.isdigit() else key for key in path.replace("[", ".").replace("]", "").split(".")
-    ]
+    *parents, last = [int(key) if key.isdigit() else key for key in path.replace("[", ".").replace("]", "").split(".")]
     holder = state
     for key in parents:
         holder = holder[key]
@@ -33,9 +34,7 @@ def changed(state, path, value):
 def with_string_ids(state):
     state = copy.deepcopy(state)
     for holder in [state, state["player"]["hero"], state["opponent"]["hero"], *cards_of(state)]:
-        holder.update(
-            {key: str(value) for key, value in holder.items() if key == "id" or key.endswith("_id")}
-        )
+        holder.update({key: str(value) for key, value in holder.items() if key == "id" or key.endswith("_id")})
     return state
 
 
@@ -63,9 +62,7 @@ FORMS = {
     "string ids": lambda some: [lines(map(with_string_ids, some))],
     "two farms": lambda some: [line(with_string_ids(one) if n % 2 else one) for n, one in enumerate(some)],
     "unknown fields": lambda some: [lines({**one, "id": "x", "winner": 1, "cards": [{}]} for one in some)],
-    "letter case": lambda some: [
-        lines({**one, "type": "State"} for one in some).replace(b"MINION", b"Minion")
-    ],
+    "letter case": lambda some: [lines({**one, "type": "State"} for one in some).replace(b"MINION", b"Minion")],
     "arrow": lambda some: [arrow_stream(decoded(lines(some)).states.select(STATE.schema.names))],
     "arrow with guessed types": lambda some: [arrow_stream(table_of(some), "zstd")],
     "arrow and json": lambda some: [
@@ -157,7 +154,11 @@ def test_bad_record_is_rejected_by_field_and_its_neighbours_stay_fast(field, val
         (line(busy_state()) * 2, "malformed"),
         (b'{"a":' + b"[" * 50_000 + b"]" * 50_000 + b"}", "too_large"),
         (arrow_stream(table_of(states(5)))[:-200], "malformed"),
+        (arrow_stream(table_of(states(5))).replace(b"armor", b"arm\xe9r"), "malformed"),
         (arrow_stream(pa.table({"a": pa.nulls(10**9)})), "too_large"),
+        (arrow_stream(pa.table({"a": [b"0" * 2**27]}), "zstd"), "too_large"),
+        (arrow_stream(pa.table({"run": pa.array(["x" * 10**5] * 999).dictionary_encode()})), "too_large"),
+        (b"{}\n" * 30_000, "too_large"),
     ],
     ids=lambda part: ascii(part)[:30],
 )
@@ -186,6 +187,31 @@ def test_bad_row_of_an_arrow_message_is_rejected_alone_as_json(field, value, rea
 def test_arrow_column_of_another_type_is_never_cast_to_a_number():
     events = decoded(arrow_stream(table_of([{**state, "turn": "3"} for state in states(4)])))
     assert events.rejects["detail"].to_pylist() == ["turn must be a whole number, not string"] * 4
+
+
+def test_dictionaries_and_views_are_read_whatever_else_is_in_the_batch():
+    def message(start, text):
+        table = table_of(states(100, start))
+        ids = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), table["gamestate_id"].chunk(0).cast(text))
+        table = table.drop_columns("gamestate_id").append_column("gamestate_id", ids)
+        return arrow_stream(table.append_column("note", pa.array(["x" * 20] * 100, pa.string_view())))
+
+    events = decoded(message(0, pa.string()), message(100, pa.string()), message(200, pa.string_view()))
+    assert rows(events.states) == rows(decoded(lines(states(300))).states)
+
+
+def test_arrow_type_that_cannot_be_filtered_fails_only_its_own_message():
+    odd = pa.table({"type": ["state", "result"], "turn": pc.run_end_encode(pa.array([1, 1]))})
+    events = decoded(arrow_stream(odd), lines(states(3)))
+    assert (len(events.states), events.rejects["message"].to_pylist()) == (3, [0, 0])
+
+
+def test_batch_stops_before_the_message_that_would_overfill_it():
+    messages = [lines(states(4)), None, arrow_stream(table_of(states(4))), lines(states(4)), None]
+    assert [Batch.of_first(messages, records)[1] for records in (1, 8, 11, 12)] == [1, 3, 3, 5]
+    assert Batch.of_first(messages, 100, arrow_bytes=10)[1] == 3
+    events = decode(Batch.of_first(messages, 8)[0])
+    assert (len(events.states), len(events.rejects)) == (8, 1)
 
 
 def test_odd_but_well_formed_states_are_accepted():

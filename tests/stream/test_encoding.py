@@ -31,18 +31,14 @@ def score_table(triples):
     names = ("run", "game_id", "gamestate_id")
     columns = {name: pa.array([one[n] for one in triples], pa.string()) for n, name in enumerate(names)}
     turns = pa.array(range(len(triples)), pa.int32())
-    return pa.table(
-        {**columns, "turn": turns, "win_probability": pa.array([1e-8] * len(triples), pa.float32())}
-    )
+    return pa.table({**columns, "turn": turns, "win_probability": pa.array([1e-8] * len(triples), pa.float32())})
 
 
 @given(st.lists(st.tuples(IDS, st.none() | IDS, IDS), max_size=20))
 def test_each_game_gets_one_score_message_whatever_its_ids_hold(triples):
     expected = {}
     for turn, (run, game, state) in enumerate(triples):
-        expected.setdefault((run, game), []).append(
-            {"gamestate_id": state, "turn": turn, "win_probability": 1e-8}
-        )
+        expected.setdefault((run, game), []).append({"gamestate_id": state, "turn": turn, "win_probability": 1e-8})
     for key, value in score_messages(score_table(triples), "v1", NOW):
         message = json.loads(value)
         assert key == (message["game_id"] and message["game_id"].encode())
@@ -65,9 +61,7 @@ def test_dead_letter_fits_and_keeps_its_origin_and_bytes(payload):
     message = dead_letter(decoded(payload).rejects.to_pylist()[0], ORIGIN, NOW)
     letter = json.loads(message)
     validate(letter, "dead-letter")
-    kept = (
-        base64.b64decode(letter["payload"]) if letter["encoding"] == "base64" else letter["payload"].encode()
-    )
+    kept = base64.b64decode(letter["payload"]) if letter["encoding"] == "base64" else letter["payload"].encode()
     assert len(message) <= MAX_MESSAGE_BYTES
     assert letter["origin"] == {**ORIGIN, "record": 1, "line": 1}
     assert (letter["size"], letter["truncated"]) == (len(payload), len(payload) > 4)

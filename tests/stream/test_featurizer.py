@@ -43,9 +43,7 @@ def plain_features(state, known):
         held[prefix] = cards = [card for card in state["player"]["hand"] if card["type"] == kind]
         found[f"{prefix}_num"] = len(cards)
         found[f"{prefix}_cum_crystals_cost"] = sum(card["crystals_cost"] for card in cards)
-        found |= {
-            f"{prefix}_cost{n}": sum(min(card["crystals_cost"], 7) == n for card in cards) for n in range(8)
-        }
+        found |= {f"{prefix}_cost{n}": sum(min(card["crystals_cost"], 7) == n for card in cards) for n in range(8)}
     for name, field in {
         "cum_attack": "attack",
         "cum_hp": "hp",
@@ -53,9 +51,7 @@ def plain_features(state, known):
         "num_freezing": "freezing",
     }.items():
         found[f"m_{name}"] = sum(card[field] for card in held["m"])
-    found["m_num_neutral_class"] = sum(
-        known(card)["card_class"] == "NEUTRAL" for card in held["m"] if known(card)
-    )
+    found["m_num_neutral_class"] = sum(known(card)["card_class"] == "NEUTRAL" for card in held["m"] if known(card))
     found["w_attack"] = sum(card["attack"] for card in held["w"])
     for name, card_name in COUNTED.items():
         found[name] = sum(card["name"] == card_name for card in held[name.partition("_")[0]])
@@ -89,8 +85,7 @@ def test_columns_give_what_the_plain_featurizer_gives(starter, featurize):
 
     matrix, _ = featurize(some, start=5)
     expected = [
-        plain_features(one, lambda card: by_name.get(card["name"]) or by_id.get(card["id"]))
-        for one in some[5:]
+        plain_features(one, lambda card: by_name.get(card["name"]) or by_id.get(card["id"])) for one in some[5:]
     ]
     for name, values in zip([*FORMULAS, *COUNTED], matrix, strict=True):
         np.testing.assert_allclose(values, [one[name] for one in expected], rtol=1e-6, err_msg=name)

@@ -7,15 +7,11 @@ from hypothesis import strategies as st
 from hearthcast.stream.decoding.framing import FileFramer, frame_messages
 
 TEXT = st.text('{}[]",\\\n é')
-VALUES = st.recursive(
-    TEXT | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=6
-)
+VALUES = st.recursive(TEXT | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=6)
 OBJECTS = st.lists(st.dictionaries(TEXT, VALUES, max_size=3), max_size=6)
 LAYOUTS = {
     "lines": lambda objects: "".join(json.dumps(one) + "\n" for one in objects),
-    "windows": lambda objects: (
-        "\ufeff" + "\r\n\r\n".join(json.dumps(one, ensure_ascii=False) for one in objects)
-    ),
+    "windows": lambda objects: "\ufeff" + "\r\n\r\n".join(json.dumps(one, ensure_ascii=False) for one in objects),
     "pretty": lambda objects: "\n".join(json.dumps(one, indent=2) for one in objects),
     "array": json.dumps,
     "pretty array": lambda objects: json.dumps(objects, indent=4),
@@ -43,11 +39,7 @@ def test_every_layout_gives_its_objects_however_it_is_cut_into_blocks(layout, ob
     assert in_blocks(text, size) == whole
 
 
-@given(
-    text=st.lists(st.sampled_from([*(bytes([byte]) for byte in b'{}[]",\\\n a'), b"\xef\xbb\xbf"])).map(
-        b"".join
-    )
-)
+@given(text=st.lists(st.sampled_from([*(bytes([byte]) for byte in b'{}[]",\\\n a'), b"\xef\xbb\xbf"])).map(b"".join))
 def test_any_bytes_are_framed_with_nothing_dropped_but_separators(text):
     def content(some):
         return some.translate(None, b" \n,[]\xef\xbb\xbf")
@@ -56,12 +48,18 @@ def test_any_bytes_are_framed_with_nothing_dropped_but_separators(text):
     assert content(b"".join(payload for *_, payload in in_blocks(text, 3))) == content(text)
 
 
-@pytest.mark.parametrize(
-    "broken", [b'{"a":"cut', b'{"a":[{"b":1},', b'{"a":{"b":1}', b"{", b"A title", b"[INFO] hi"]
-)
+@pytest.mark.parametrize("broken", [b'{"a":"cut', b'{"a":[{"b":1},', b'{"a":{"b":1}', b"{", b"A title", b"[INFO] hi"])
 def test_broken_line_does_not_swallow_the_next(broken):
     records = frame_messages([b'{"a":1}\n\n' + broken + b'\n{"a":2}'], [0])
     assert found(records) == [(1, 1, b'{"a":1}'), (2, 3, broken), (3, 4, b'{"a":2}')]
+
+
+@pytest.mark.parametrize("indent", [2, "\t"])
+def test_broken_record_of_an_indented_array_costs_no_other(indent):
+    objects = [{"a": [{"b": number}], "c": {"d": 1}} for number in range(5)]
+    text = json.dumps([None, *objects], indent=indent).replace("}", "", 1).encode()
+    for records in (found(frame_messages([text], [0])), in_blocks(text, 7)):
+        assert [json.loads(payload) for *_, payload in records[2:]] == objects[1:]
 
 
 def test_record_never_runs_on_into_the_next_message():

@@ -92,9 +92,7 @@ def gap(booster, rows):
 def test_kernel_agrees_with_lightgbm(seed, depth, leaves, missing, trained_with_nan, rate, count):
     rng = np.random.default_rng(seed)
     data, labels = training_data(rng, trained_with_nan)
-    booster = train(
-        data, labels, max_depth=depth, num_leaves=leaves, learning_rate=rate, lambda_l2=0.1, **missing
-    )
+    booster = train(data, labels, max_depth=depth, num_leaves=leaves, learning_rate=rate, lambda_l2=0.1, **missing)
     rows = probes(booster, data, rng, count)
     assert gap(booster, rows) <= 1e-5
     assert gap(booster, rows[:2]) <= 1e-5
@@ -113,9 +111,7 @@ def test_forests_on_different_features_share_one_matrix():
     names, rows = list("abcdef"), data.astype(np.float32)
     columns = {"one": [4, 2], "two": [5, 3, 2]}
     boosters = {
-        name: lgb.train(
-            {"verbosity": -1}, lgb.Dataset(data[:, some], labels, feature_name=[names[i] for i in some])
-        )
+        name: lgb.train({"verbosity": -1}, lgb.Dataset(data[:, some], labels, feature_name=[names[i] for i in some]))
         for name, some in columns.items()
     }
     forests = compile_forests({name: booster.model_to_string() for name, booster in boosters.items()}, names)

@@ -37,23 +37,17 @@ def test_scores_are_the_weighted_mean_of_lightgbm_and_the_net(starter):
 
     def forest(name):
         booster = lgb.Booster(model_file=STARTER / members[name].file)
-        return booster.predict(
-            np.column_stack([feature[one] for one in booster.feature_name()]), raw_score=True
-        )
+        return booster.predict(np.column_stack([feature[one] for one in booster.feature_name()]), raw_score=True)
 
     heroes = [feature[f"{side}.hero_card_id"] == code for side in ("pl", "op") for code in range(9)]
-    values = np.array(
-        [feature[name] for name in members["net"].features if "hero" not in name] + heroes, float
-    )
+    values = np.array([feature[name] for name in members["net"].features if "hero" not in name] + heroes, float)
     weights = safetensors.numpy.load_file(STARTER / members["net"].file)
     for layer in range(3):
         values = weights[f"layers.{layer}.weight"] @ values + weights[f"layers.{layer}.bias"][:, None]
         values = np.maximum(values, 0) if layer < 2 else np.exp(values)
     early = members["early"].scale * forest("early") + members["early"].shift
     main = np.where(feature["turn"] <= 2, early, forest("main"))
-    expected = (
-        0.3 / (1 + np.exp(-main)) + 0.3 / (1 + np.exp(-forest("second"))) + 0.4 * values[1] / values.sum(0)
-    )
+    expected = 0.3 / (1 + np.exp(-main)) + 0.3 / (1 + np.exp(-forest("second"))) + 0.4 * values[1] / values.sum(0)
     np.testing.assert_allclose(scores_of(starter, some), expected, atol=1e-5)
 
 
@@ -62,9 +56,7 @@ def test_score_depends_on_neither_the_batch_nor_labels_and_names(starter):
     together = scores_of(starter, some)
     bare = [{name: state[name] for name in ("gamestate_id", "turn", "player", "opponent")} for state in some]
     np.testing.assert_array_equal(scores_of(starter, bare), together)
-    np.testing.assert_allclose(
-        [scores_of(starter, [state])[0] for state in some[:30]], together[:30], atol=1e-6
-    )
+    np.testing.assert_allclose([scores_of(starter, [state])[0] for state in some[:30]], together[:30], atol=1e-6)
 
 
 def test_extreme_state_still_gets_a_probability(starter):

@@ -16,9 +16,7 @@ def secured(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("secured"), free_port()
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(
-        [program("openssl"), *request.split(), *names], cwd=folder, check=True, capture_output=True
-    )
+    subprocess.run([program("openssl"), *request.split(), *names], cwd=folder, check=True, capture_output=True)
     (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "cert.pem").read_text())
     broker = new_broker(folder)
     login = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_farm="{PASSWORD}";'
@@ -62,8 +60,6 @@ def test_states_are_published_and_scored_over_tls_with_sasl(secured, start):
 def test_failed_login_names_its_cause_and_not_the_password(secured, trusted, password, cause):
     address, certificate = secured
     tls = ["--tls-ca", certificate] if trusted else ["--tls"]
-    done = hearthcast(
-        "publish", "-", "--kafka", address, *tls, input=b"{}", status=2, env=os.environ | login(password)
-    )
+    done = hearthcast("publish", "-", "--kafka", address, *tls, input=b"{}", status=2, env=os.environ | login(password))
     assert cause in done.stderr
     assert password not in done.stderr

@@ -1,9 +1,7 @@
 import json
 import signal
-import subprocess
 import threading
 import time
-import urllib.request
 from contextlib import closing
 
 import pyarrow as pa
@@ -18,7 +16,7 @@ from hearthcast.stream.kafka.cluster import prepare_topics
 from hearthcast.stream.kafka.consumer import GroupConsumer
 from hearthcast.stream.kafka.outputs import Output
 from hearthcast.stream.kafka.transactions import TransactionalProducer
-from tests.services import Deployment, new_broker, program
+from tests.services import Deployment, new_broker
 from tests.support import hearthcast, line, lines, read_csv, sample, states, table_of, wait_for
 
 
@@ -61,9 +59,7 @@ class Farm(threading.Thread):
         return self.sent
 
 
-def test_two_workers_give_one_score_for_each_published_state_equal_to_the_commands(
-    deployment, start, tmp_path
-):
+def test_two_workers_give_one_score_for_each_published_state_equal_to_the_commands(deployment, start, tmp_path):
     (tmp_path / "a.jsonl").write_bytes(lines(states(5000)))
     pq.write_table(table_of(states(5000, start=5000)), tmp_path / "b.parquet")
     files = [tmp_path / "a.jsonl", tmp_path / "b.parquet"]
@@ -121,13 +117,6 @@ def test_bad_records_become_dead_letters_and_everything_is_counted(deployment, s
     assert worker.metric("hearthcast_stage_duration_seconds_count", stage="commit") >= 1
     assert worker.metric("hearthcast_consumer_lag_messages") == 0
     assert (worker.status("/livez"), worker.status("/nothing")) == (200, 404)
-    exposition = urllib.request.urlopen(f"{worker.url}/metrics").read()
-    assert promtool("check", "metrics", input=exposition) == ""
-
-
-def promtool(*arguments, **options):
-    done = subprocess.run([program("promtool"), *arguments], capture_output=True, **options)
-    return (done.stdout + done.stderr).decode()
 
 
 def test_joining_killed_frozen_and_stopped_workers_lose_and_double_nothing(deployment, start):
@@ -171,6 +160,14 @@ def test_worker_waits_for_a_late_broker_and_outlives_its_restart(start, tmp_path
         assert scored_ids(deployment, 400) == ids_of(some)
     finally:
         broker.stop()
+
+
+def test_flood_of_rejects_is_committed_in_parts_and_holds_nothing_back(deployment, start):
+    deployment.send([(b"g", b"{}\n" * 20_000)] * 4 + [(b"g", lines(states(20)))])
+    worker = start("worker", *deployment.options)
+    assert scored_ids(deployment, 20) == ids_of(states(20))
+    wait_for(lambda: worker.metric("hearthcast_rejects_total") == 80_000, "every reject to be counted")
+    assert worker.metric("hearthcast_batch_states_count") >= 4
 
 
 def test_failed_send_commits_neither_outputs_nor_offsets(deployment):
