@@ -1,0 +1,94 @@
+import { CHANCE_AXIS, chart, escaped, evenLine } from "../components/chart.js";
+import { latestChance, swingText, turnPlaces } from "../components/curves.js";
+import { outcome, sideLabel, sideName } from "../components/labels.js";
+import { panel, stats } from "../components/panels.js";
+import { note } from "../components/states.js";
+import { column, table } from "../components/table.js";
+import { counted, moment, percent, points } from "../format.js";
+
+const REFRESH_MS = 1500;
+
+function curveChart(game) {
+  const { curve, swings } = game;
+  const places = turnPlaces(curve);
+  const player = escaped(sideName(game, "player"));
+  const hover = ({ turn, gamestate_id, win_probability }) =>
+    `${player}: ${percent(win_probability)}<br>Turn ${turn}, state ${escaped(gamestate_id)}`;
+  const describe = (colours) => ({
+    traces: [
+      {
+        x: places,
+        y: curve.map((point) => point.win_probability),
+        text: curve.map(hover),
+        hoverinfo: "text",
+        mode: "lines+markers",
+        line: { width: 2.5 },
+      },
+    ],
+    annotations: swings.map(({ point, change }) => ({
+      x: places[point],
+      y: curve[point].win_probability,
+      text: points(change),
+      font: { color: colours.text },
+      bgcolor: colours.surface,
+      bordercolor: colours.accent,
+      borderpad: 3,
+      arrowcolor: colours.accent,
+      arrowhead: 6,
+      ax: 0,
+      ay: curve[point].win_probability > (change > 0 ? 0.85 : 0.15) ? 32 : -32,
+    })),
+    xaxis: { title: { text: "Turn" }, dtick: Math.ceil((places.at(-1) - places[0] + 1) / 20) },
+    yaxis: CHANCE_AXIS,
+    hovermode: "x",
+    shapes: [evenLine(colours)],
+  });
+  return chart("Win probability by turn", describe, 380);
+}
+
+function swingList({ curve, swings }) {
+  const columns = [
+    column("Turn", (swing) => swing.turn),
+    column("Before", (swing) => percent(curve[swing.point - 1].win_probability), "number"),
+    column("After", (swing) => percent(curve[swing.point].win_probability), "number"),
+    column("Swing", swingText, "number"),
+  ];
+  return panel("Biggest swings", {}, table("Swings", columns, swings));
+}
+
+function sideFigure(game, title, side) {
+  const seat = game.first === (side === "player") ? "first" : "second";
+  const facts = [game[`${side}_class`], game[`${side}_bot`], `moves ${seat}`];
+  return [title, sideLabel(game, side), facts.filter(Boolean).join(" · ")];
+}
+
+export const game = {
+  title: "Game",
+  under: "games",
+  filters: [],
+  async load({ get, query }) {
+    const found = await get(`games/${encodeURIComponent(query.id ?? "")}`, { run: query.of });
+    const body = [
+      stats(
+        sideFigure(found, "Player", "player"),
+        sideFigure(found, "Opponent", "opponent"),
+        ["Result", outcome(found)],
+        ["Latest win probability", percent(latestChance(found)), counted(found.curve.length, "state")],
+      ),
+      panel(
+        "Win probability",
+        { about: `For ${sideName(found, "player")}` },
+        found.curve.length
+          ? curveChart(found)
+          : note("There is no curve: the game's states were never sent, or have left the window."),
+      ),
+      found.swings.length > 0 && swingList(found),
+    ];
+    return {
+      title: `Game ${found.game_id}`,
+      about: `Run ${found.run} · ${moment(found.played_at)} UTC`,
+      body,
+      refreshMs: found.winner ? null : REFRESH_MS,
+    };
+  },
+};
