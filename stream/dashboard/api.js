@@ -1,6 +1,6 @@
+import { DAY_MS } from "./format.js";
 import { pick, withQuery } from "./route.js";
 
-const DAY_MS = 86_400_000;
 const PATIENCE_MS = 30_000;
 
 export class ApiError extends Error {

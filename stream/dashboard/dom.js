@@ -34,7 +34,8 @@ export function patch(parent, ...children) {
   for (const unused of [...spare.values()].flat()) unused.remove();
   let next = parent.firstChild;
   for (const [kept, fresh] of pairs) {
-    if (kept && kept === next) next = next.nextSibling;
+    // Moving a node would blur it, so the others move round the one that has the focus.
+    if (kept && (kept === next || kept.contains(document.activeElement))) next = kept.nextSibling;
     else parent.insertBefore(kept ?? fresh, next);
     if (kept) update(kept, fresh);
   }
@@ -46,7 +47,7 @@ function update(kept, fresh) {
     return;
   }
   // What is being typed is left alone until the wanted value itself changes.
-  const { value } = fresh;
+  const wanted = fresh.value;
   const revalued = kept.matches("select") || kept.getAttribute("value") !== fresh.getAttribute("value");
   for (const name of kept.getAttributeNames()) if (!fresh.hasAttribute(name)) kept.removeAttribute(name);
   for (const { name, value } of fresh.attributes) {
@@ -55,5 +56,5 @@ function update(kept, fresh) {
   for (const name of HANDLERS) kept[name] = fresh[name];
   if (fresh.adopt) fresh.adopt(kept);
   else patch(kept, [...fresh.childNodes]);
-  if (revalued && kept.value !== value) kept.value = value;
+  if (revalued && kept.value !== wanted) kept.value = wanted;
 }

@@ -1,3 +1,5 @@
+export const DAY_MS = 86_400_000;
+
 const MISSING = "–";
 
 const orMissing = (format) => (value, ...options) =>

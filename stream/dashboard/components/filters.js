@@ -45,7 +45,10 @@ function searchBox(value) {
 }
 
 export const filterBar = (names, query, choices) =>
-  names.map((name) => (name in MENUS ? menu(name, query[name] ?? "", choices) : searchBox(query[name] ?? "")));
+  names.map((name) => {
+    const value = query[name] ?? "";
+    return name in MENUS ? menu(name, value, choices) : searchBox(value);
+  });
 
 /** A row of links, each of which sets one parameter. */
 export const switcher = (label, name, current, options) =>

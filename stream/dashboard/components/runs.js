@@ -25,8 +25,8 @@ async function change({ run, games }, { action, method, effect, done }) {
 
 function control(run) {
   const choice = run.excluded ? INCLUDE : EXCLUDE;
-  const onclick = () => change(run, choice);
-  return el("button", { class: "small", "aria-label": `${choice.action} ${run.run}`, onclick }, choice.action);
+  const [label, onclick] = [`${choice.action} ${run.run}`, () => change(run, choice)];
+  return el("button", { class: "small", "aria-label": label, onclick }, choice.action);
 }
 
 export const runColumns = [

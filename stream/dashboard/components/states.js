@@ -23,7 +23,7 @@ export function emptyPage(things, chosen, advice, before) {
   const { view, query } = currentRoute();
   const narrowed = Object.values(chosen).some(Boolean) || query.offset > 0;
   const message = narrowed
-    ? state("empty", `No ${things} match`, note("Nothing passes these filters."), reset("Clear filters", view))
+    ? state("empty", `No ${things} match`, note("Try wider filters."), reset("Clear filters", view))
     : state(
         "empty",
         `No ${things} yet`,

@@ -7,13 +7,13 @@ import { rateColumns } from "../components/rates.js";
 import { note } from "../components/states.js";
 import { column, table } from "../components/table.js";
 import { el } from "../dom.js";
-import { count, counted, interval, percent, record } from "../format.js";
+import { DAY_MS, count, counted, interval, percent, record } from "../format.js";
 import { linkTo } from "../route.js";
 
 const TOP_COST = 7;
 const RECENT_GAMES = 8;
 const NAMES_SHOWN = 5;
-const DAY_MS = 86_400_000;
+const TREND = "Win rate by day (UTC), with its 95% interval";
 
 const copiesIn = (cards) => cards.reduce((total, card) => total + card.copies, 0);
 const noGames = () => note("No games with these filters.");
@@ -24,6 +24,7 @@ function cardList(deck) {
     "Card list",
     { about: counted(copiesIn(deck.cards), "card"), tools: copyButton(deck, "primary") },
     el("ul", { class: "card-list" }, deck.cards.map(item)),
+    el("code", { class: "deck-code muted" }, deck.code),
   );
 }
 
@@ -54,9 +55,12 @@ function trend(days) {
       {
         x: of((day) => day.day),
         y: of((day) => day.win_rate),
-        text: of((day) => `${day.day}: ${percent(day.win_rate)} in ${counted(day.games, "game")}`),
+        hovertext: of((day) => `${day.day}: ${percent(day.win_rate)} in ${counted(day.games, "game")}`),
+        text: of((day) => `  ${percent(day.win_rate)}`),
+        textposition: "middle right",
+        textfont: { color: colours.text },
         hoverinfo: "text",
-        mode: "lines+markers",
+        mode: days.length === 1 ? "markers+text" : "lines+markers",
         marker: { size: 8 },
         error_y: {
           array: of((day) => day.high - day.win_rate),
@@ -81,8 +85,10 @@ function trend(days) {
   }));
 }
 
-const breakdown = (title, heading, label, rates) =>
-  panel(title, {}, rates.length ? table(title, [column(heading, label), ...rateColumns()], rates) : noGames());
+function breakdown(title, heading, label, rates) {
+  const columns = [column(heading, label), ...rateColumns()];
+  return panel(title, {}, rates.length ? table(title, columns, rates) : noGames());
+}
 
 function knownAs({ names }) {
   const shown = names.slice(0, NAMES_SHOWN).map((one) => `${one.name} in ${one.run}`);
@@ -94,13 +100,13 @@ const results = (deck) =>
   stack(
     panel(
       "Trend",
-      { about: "Win rate by day (UTC), with its 95% interval" },
+      { about: deck.by_day.length === 1 ? `${TREND}. All of these games fall on one day.` : TREND },
       deck.by_day.length ? trend(deck.by_day) : noGames(),
     ),
     sideBySide(
       stack(
         breakdown("By bot", "Bot", (rate) => name(rate.bot ?? "Not named"), deck.by_bot),
-        breakdown("By seat", "Seat", (rate) => (rate.first ? "First" : "Second"), deck.by_seat),
+        breakdown("By seat", "Seat", (rate) => (rate.first ? "First" : "Second"), deck.by_seat.toReversed()),
       ),
       breakdown("By opponent", "Class", (rate) => classLabel(rate.opponent_class), deck.by_opponent_class),
     ),

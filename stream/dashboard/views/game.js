@@ -4,6 +4,7 @@ import { outcome, sideLabel, sideName } from "../components/labels.js";
 import { panel, stats } from "../components/panels.js";
 import { note } from "../components/states.js";
 import { column, table } from "../components/table.js";
+import { el } from "../dom.js";
 import { counted, moment, percent, points } from "../format.js";
 
 const REFRESH_MS = 1500;
@@ -36,15 +37,24 @@ function curveChart(game) {
       arrowcolor: colours.accent,
       arrowhead: 6,
       ax: 0,
-      ay: curve[point].win_probability > (change > 0 ? 0.85 : 0.15) ? 32 : -32,
+      ay: change > 0 ? -26 : 26,
     })),
     xaxis: { title: { text: "Turn" }, dtick: Math.ceil((places.at(-1) - places[0] + 1) / 20) },
-    yaxis: CHANCE_AXIS,
+    yaxis: { ...CHANCE_AXIS, range: [-0.12, 1.12] },
     hovermode: "x",
     shapes: [evenLine(colours)],
   });
   return chart("Win probability by turn", describe, 380);
 }
+
+const curvePanel = (game) =>
+  panel(
+    "Win probability",
+    { about: `For ${sideName(game, "player")}` },
+    game.curve.length
+      ? curveChart(game)
+      : note("There is no curve: the game's states were never sent, or have left the window."),
+  );
 
 function swingList({ curve, swings }) {
   const columns = [
@@ -53,7 +63,7 @@ function swingList({ curve, swings }) {
     column("After", (swing) => percent(curve[swing.point].win_probability), "number"),
     column("Swing", swingText, "number"),
   ];
-  return panel("Biggest swings", {}, table("Swings", columns, swings));
+  return panel("Biggest swings", {}, swings.length ? table("Swings", columns, swings) : note("None."));
 }
 
 function sideFigure(game, title, side) {
@@ -75,14 +85,7 @@ export const game = {
         ["Result", outcome(found)],
         ["Latest win probability", percent(latestChance(found)), counted(found.curve.length, "state")],
       ),
-      panel(
-        "Win probability",
-        { about: `For ${sideName(found, "player")}` },
-        found.curve.length
-          ? curveChart(found)
-          : note("There is no curve: the game's states were never sent, or have left the window."),
-      ),
-      found.swings.length > 0 && swingList(found),
+      el("div", { class: "with-aside last" }, curvePanel(found), swingList(found)),
     ];
     return {
       title: `Game ${found.game_id}`,

@@ -13,7 +13,7 @@ const RECENT_BEATS = 5;
 
 const GRAPHS = [
   ["Rate", "Stored each second", { states_per_second: "States", games_per_second: "Games" }],
-  ["Latency", "Seconds from publishing to storing", { latency_p50: "Median", latency_p99: "99th percentile" }],
+  ["Latency", "Seconds from sent to stored", { latency_p50: "Median", latency_p99: "99th percentile" }],
   ["Lag", "Ledger messages not yet stored; always 0 without Kafka", { lag: "Messages" }],
   ["Reject rate", "Records refused each second", { rejects_per_second: "Rejects" }],
 ];

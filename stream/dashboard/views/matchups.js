@@ -12,7 +12,7 @@ const GROUPINGS = [
 ];
 const TOPS = ["10", "20", "40"];
 const FULL_COLOUR_AT = 0.25;
-const FULL_COLOUR_GAMES = 20;
+const FULL_COLOUR_GAMES = 10;
 
 /** Everyone on one side of the pairs, the best first. */
 function axis(pairs, side) {
@@ -27,7 +27,8 @@ function axis(pairs, side) {
 }
 
 function shade(rate, games = Infinity) {
-  const depth = Math.min(Math.abs(rate - 0.5) / FULL_COLOUR_AT, 1) * Math.min(games / FULL_COLOUR_GAMES, 1);
+  const certainty = Math.sqrt(Math.min(games / FULL_COLOUR_GAMES, 1));
+  const depth = Math.min(Math.abs(rate - 0.5) / FULL_COLOUR_AT, 1) * certainty;
   return `--hue: var(--${rate < 0.5 ? "bad" : "good"}-fill); --depth: ${percent(depth)}`;
 }
 
@@ -63,7 +64,7 @@ const legend = () =>
     "p",
     { class: "legend muted" },
     [0.25, 0.375, 0.5, 0.625, 0.75].map((rate) => el("span", { style: shade(rate) }, percent(rate, 0))),
-    `Cells with under ${FULL_COLOUR_GAMES} games are paler.`,
+    `Cells with under ${FULL_COLOUR_GAMES} games are fainter.`,
   );
 
 export const matchups = {
@@ -85,7 +86,7 @@ export const matchups = {
       return emptyPage("matchups", chosen, "A matchup needs a result between two defined decks.", switches);
     }
     const title = by === "deck" ? "The most played decks" : "Classes";
-    const about = "The win rate of each row against each column, over the number of games";
+    const about = "The win rate of each row against each column, with the number of games below it";
     const tools = csvLink("matchups", parameters);
     return { body: [switches, panel(title, { about, tools }, heatMap(items, by), legend())] };
   },

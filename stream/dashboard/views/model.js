@@ -78,9 +78,7 @@ function driftVerdict({ psi }) {
 }
 
 function driftPanel({ features, states }) {
-  if (!features.length) {
-    return panel("Input drift", {}, note(`Too few sampled states to measure drift: ${count(states)} so far.`));
-  }
+  if (!features.length) return panel("Input drift", {}, note(`Too few states so far: ${count(states)}.`));
   const full = Math.max(features[0].psi, LARGE_PSI);
   const columns = [
     column("Feature", ({ feature }) => el("code", {}, feature)),
@@ -108,7 +106,7 @@ function versions(models) {
 
 export const model = {
   title: "Model",
-  about: "How well the scores foretell results",
+  about: "How well the scores predict results",
   filters: ["run"],
   async load({ get, query, chosen }) {
     const [{ items }, drift] = await Promise.all([get("models", chosen), get("drift")]);
