@@ -43,7 +43,7 @@ function themed({ xaxis, yaxis, ...layout }, colours, family) {
     font: { family, size: 12, color: colours.muted },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
-    margin: { t: 12, r: 16, b: 32, l: 48 },
+    margin: { t: 12, r: 16, b: 32, l: 48, pad: 6 },
     colorway: [colours.good, colours.accent],
     hoverlabel: { bgcolor: colours.surface, bordercolor: colours.muted, font: { color: colours.text } },
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },

@@ -10,6 +10,10 @@ const GROUPINGS = [
   ["class", "By class"],
   ["deck", "By deck"],
 ];
+const ADVICE = {
+  class: "A matchup needs a result between two defined decks.",
+  deck: "None of the most played decks have met each other.",
+};
 const TOPS = ["10", "20", "40"];
 const FULL_COLOUR_AT = 0.25;
 const FULL_COLOUR_GAMES = 10;
@@ -82,11 +86,9 @@ export const matchups = {
       switcher("Grouping", "by", by, GROUPINGS),
       by === "deck" && switcher("Most played decks", "top", top, TOPS.map((size) => [size, `Top ${size}`])),
     );
-    if (!items.length) {
-      return emptyPage("matchups", chosen, "A matchup needs a result between two defined decks.", switches);
-    }
+    if (!items.length) return emptyPage("matchups", chosen, ADVICE[by], switches);
     const title = by === "deck" ? "The most played decks" : "Classes";
-    const about = "The win rate of each row against each column, with the number of games below it";
+    const about = "Each row's win rate against each column, and its number of games";
     const tools = csvLink("matchups", parameters);
     return { body: [switches, panel(title, { about, tools }, heatMap(items, by), legend())] };
   },
