@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo lint test kafka bench schemas
+.PHONY: install demo lint test kafka bench bench-store schemas
 
 # An environment may serve several checkouts in turn, so it notes which one it was installed from.
 install:
@@ -44,3 +44,8 @@ $(PEERS)/installed: tests/benchmarks/peers.txt
 bench: install $(PEERS)/installed
 	$(BIN)/python -m tests.benchmarks.forests $(STATES) --rows $(ROWS) --peers $(PEERS)/bin/python
 	$(BIN)/python -m tests.benchmarks.interfaces $(STATES) --rows $(ROWS)
+
+bench-store: install
+	$(BIN)/python -m tests.benchmarks.store_intake $(STATES)
+	$(BIN)/python -m tests.benchmarks.store_growth
+	$(BIN)/python -m tests.benchmarks.store_soak

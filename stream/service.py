@@ -41,7 +41,10 @@ class Service:
     ) -> None:
         torch.set_num_threads(1)
         self.blend, self.store = blend, Store(database, cards or blend.featurize.cards, retention)
-        self.snapshots, self.drift = Snapshots(database), DriftMeter(database, blend)
+        self.snapshots, self.drift = (
+            Snapshots(database, self.store.samples),
+            DriftMeter(database, self.store.samples, blend),
+        )
         self.metrics, self.pulse = StoreMetrics(self._refresh_metrics), Pulse()
         self.metrics.model.info({"version": blend.version})
         self._health = [Health()]

@@ -15,6 +15,7 @@ from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.api import (
     deck_routes,
     event_stream,
@@ -54,15 +55,16 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
 
     @app.get("/", include_in_schema=False)
     async def dashboard() -> Response:
-        return FileResponse(DASHBOARD / "index.html", headers={"Cache-Control": "no-cache"})
+        return FileResponse(DASHBOARD / "index.html")
 
     @app.get("/plotly.min.js", include_in_schema=False)
     async def charts() -> Response:
         package = Path(getattr(find_spec("plotly"), "origin", "")).parent
-        return FileResponse(package / "package_data/plotly.min.js", headers={"Cache-Control": "max-age=86400"})
+        return FileResponse(package / "package_data/plotly.min.js")
 
     @app.exception_handler(duckdb.OperationalError)
     @app.exception_handler(OSError)
+    @app.exception_handler(HearthcastError)
     async def storage_failed(request: Request, error: Exception) -> Response:
         log.error("%s %s failed: %s", request.method, request.url.path, error)
         return JSONResponse({"detail": f"the store failed, and changed nothing: {error}"}, 503)

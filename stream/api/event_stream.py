@@ -117,4 +117,4 @@ async def stream(
             elif page := await run_in_threadpool(reader.page):
                 yield page
 
-    return StreamingResponse(events(), media_type="text/event-stream", headers={"Cache-Control": "no-store"})
+    return StreamingResponse(events(), media_type="text/event-stream")

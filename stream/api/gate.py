@@ -15,6 +15,7 @@ _HEADERS = {
     # The charts write style attributes, and draw their own images.
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "frame-ancestors 'none'",
+    "Cache-Control": "no-cache",
     "X-Content-Type-Options": "nosniff",
 }
 

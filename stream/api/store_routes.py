@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse
 from hearthcast.stream.api import shapes
 from hearthcast.stream.api.requests import CSV, Paging, Reading, Running
 from hearthcast.stream.store.database import INCLUDED
-from hearthcast.stream.store.samples import current_share
+from hearthcast.stream.store.samples import count_samples, current_share
 
 router = APIRouter(prefix="/v1", tags=["store"])
 
@@ -88,7 +88,7 @@ def health(sql: Reading, service: Running) -> Any:
         "model": service.blend.version,
         "file_bytes": service.store.database.size(),
         "window_seconds": service.store.retention.window.total_seconds(),
-        "sampled_states": sql.value("SELECT count(*) FROM sampled_states"),
+        "sampled_states": count_samples(sql),
         "sample_share": current_share(sql),
         "history": service.pulse.history(),
     }

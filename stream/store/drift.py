@@ -4,10 +4,13 @@ import threading
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from hearthcast.schemas.events import STATE
 from hearthcast.stream.model.blend import Blend
-from hearthcast.stream.store.database import INCLUDED, Database
+from hearthcast.stream.store.database import Database, Sql
+from hearthcast.stream.store.samples import Samples
 
 LATEST_STATES, LEAST_STATES = 5000, 500
 
@@ -29,27 +32,31 @@ def _mean(values: NDArray[np.float32]) -> float | None:
 
 
 class DriftMeter:
-    def __init__(self, database: Database, blend: Blend) -> None:
+    def __init__(self, database: Database, samples: Samples, blend: Blend) -> None:
+        self._samples = samples
         self._database, self._blend, self._lock = database, blend, threading.Lock()
         self._measured: tuple[object, dict[str, Any]] = None, {}
 
     def measure(self) -> dict[str, Any]:
         """Measured again only when the sample has changed."""
-        with self._lock, self._database.transaction() as sql:
-            marks = sql.rows("SELECT max(rowid) AS last, (SELECT list(run) FROM excluded_runs) AS excluded FROM states")
+        with self._lock, self._samples.held(), self._database.transaction() as sql:
+            marks = sql.rows("SELECT max(seq), (SELECT list(run) FROM excluded_runs) FROM sample_files")
             if marks != self._measured[0]:
-                states = sql.table(
-                    f"""SELECT turn, player, opponent FROM states
-                    WHERE rowid > $last - 4 * {LATEST_STATES} AND {INCLUDED}
-                    ORDER BY rowid DESC LIMIT {LATEST_STATES}""",
-                    last=marks[0]["last"] or 0,
-                )
+                states = self._latest(sql)
                 features = self._compare(self._blend.featurize(states)[0]) if len(states) >= LEAST_STATES else []
                 self._measured = (
                     marks,
                     {"model": self._blend.version, "states": len(states), "features": features},
                 )
             return self._measured[1]
+
+    def _latest(self, sql: Sql) -> pa.Table:
+        latest = STATE.schema.empty_table()
+        for states in self._samples.read(sql, newest_first=True):
+            latest = pa.concat_tables([states, latest])
+            if len(latest) >= LATEST_STATES:
+                return latest.slice(len(latest) - LATEST_STATES)
+        return latest
 
     def _compare(self, live: NDArray[np.float32]) -> list[dict[str, Any]]:
         features: list[dict[str, Any]] = [

@@ -2,74 +2,145 @@
 
 Everything is kept until the budget is full. Then the oldest games make room, and the share adapts
 so that the budget holds about a week of play or more.
+
+The states are in compressed Arrow files, since DuckDB takes ten times as long over nested columns.
+A file counts only once a committed transaction lists it, and any other is swept away.
 """
 
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.events import STATE
+from hearthcast.stream.encoding.arrow import arrow_stream
 from hearthcast.stream.game_keys import Keys, sampled
-from hearthcast.stream.store.database import Sql
+from hearthcast.stream.store.database import INCLUDED, Sql
 
 _EVICTED = 0.1
 _TURNOVER = timedelta(days=7) * _EVICTED
 """How long it should take, at least, to fill the room that an eviction made."""
-_ASSUMED_STATE_BYTES = 150
-_MEASURABLE_STATES = 200_000
-
-
-def add_samples(sql: Sql, states: pa.Table, rows: Keys, keys: Keys, opened: Keys) -> None:
-    """A game is held to the share of the time that it opened, so it is kept whole or not at all."""
-    shares = sql.table("SELECT since, share FROM sample_shares ORDER BY since, set_at")
-    share = np.append(1.0, shares["share"].to_numpy())[shares["since"].to_numpy().searchsorted(opened, "right")]
-    if (chosen := sampled(keys, share)).any():
-        kept = states.select(STATE.schema.names).take(rows[chosen])
-        sql.insert("states", kept.append_column("opened", pa.array(opened[chosen])))
+_SMALL_FILE = 2**20
+_FILES = "SELECT seq, name, max(bytes) AS bytes, max(last_opened) AS last_opened FROM sample_files GROUP BY ALL"
 
 
 def current_share(sql: Sql) -> float:
-    return float(sql.value("SELECT coalesce(arg_max(share, (since, set_at)), 1) FROM sample_shares"))
+    return float(sql.value("SELECT arg_max(share, since) FROM sample_shares"))
 
 
-def keep_within(sql: Sql, budget: int, next_seq: int, now: datetime) -> bool:
-    share, changed_at = current_share(sql), sql.value("SELECT max(set_at) FROM sample_shares")
-    states, room = sql.value("SELECT count(*) FROM states"), budget // _bytes_a_state(sql)
-    if states <= room:
-        if share < 1 and now - changed_at > 4 * _TURNOVER:
-            _set_share(sql, next_seq, min(2 * share, 1), now)
-        return False
-    evicted = 1 - room * (1 - _EVICTED) / states
-    cutoff = sql.value("SELECT quantile_disc(opened, $evicted) + 1 FROM states", evicted=evicted)
-    sql.run("DELETE FROM states WHERE opened < $cutoff", cutoff=cutoff)
-    # Games before the cutoff may still be running, and must not come back in part.
-    sql.run(
-        """INSERT INTO sample_shares SELECT $cutoff, coalesce(arg_max(share, (since, set_at)), 1), $now
-        FROM sample_shares WHERE since <= $cutoff""",
-        cutoff=cutoff,
-        now=now,
-    )
-    sql.run("DELETE FROM sample_shares WHERE since < $cutoff", cutoff=cutoff)
-    _set_share(sql, 0, 0, now)
-    too_soon = changed_at is not None and now - changed_at < _TURNOVER
-    _set_share(sql, next_seq, share / 2 if too_soon else share, now)
-    return True
+def count_samples(sql: Sql) -> int:
+    """With the few left of games that were evicted in part."""
+    return int(sql.value(f"SELECT coalesce(sum(states), 0) FROM sample_files WHERE {INCLUDED}"))
+
+
+class Samples:
+    def __init__(self, folder: Path, budget: int) -> None:
+        folder.mkdir(exist_ok=True)
+        self._folder, self._budget = folder, budget
+        self._readers, self._lock = 0, threading.Lock()
+
+    def add(self, sql: Sql, seq: int, states: pa.Table, rows: Keys, keys: Keys, opened: Keys) -> None:
+        """A game is held to the share of the time that it opened, so it is kept whole or not at all."""
+        shares = sql.table("SELECT since, share FROM sample_shares ORDER BY since")
+        share = np.append(0.0, shares["share"].to_numpy())[shares["since"].to_numpy().searchsorted(opened, "right")]
+        chosen, opened_by_row = sampled(keys, share), np.zeros(len(states), np.int64)
+        if chosen.any():
+            opened_by_row[rows[chosen]] = opened[chosen]
+            table = states.select(STATE.schema.names).append_column("opened", pa.array(opened_by_row))
+            self._write(sql, seq, f"{seq}", table if opened_by_row.all() else table.filter(opened_by_row > 0))
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keeps every file in place. Enter it before the transaction that will read them."""
+        with self._lock:
+            self._readers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._readers -= 1
+
+    def read(self, sql: Sql, newest_first: bool = False) -> Iterator[pa.Table]:
+        """The whole games of the runs that are included, a file at a time."""
+        horizon, excluded = sql.value("SELECT min(since) FROM sample_shares"), sql.table("FROM excluded_runs")["run"]
+        files = sql.rows(f"SELECT DISTINCT seq, name FROM sample_files WHERE {INCLUDED} ORDER BY seq")
+        for file in reversed(files) if newest_first else files:
+            table = self._read(file["name"])
+            kept = pc.and_not(pc.greater_equal(table["opened"], horizon), pc.is_in(table["run"], excluded))
+            yield table.filter(kept).drop_columns("opened")
+
+    def merge_small_files(self, sql: Sql) -> None:
+        """Light traffic leaves files that are mostly schema."""
+        small = min(_SMALL_FILE, self._budget * _EVICTED / 2)
+        for is_small, group in groupby(sql.rows(f"{_FILES} ORDER BY seq"), lambda file: file["bytes"] < small):
+            files = list(group)
+            files = files[: np.cumsum([file["bytes"] for file in files]).searchsorted(16 * small) + 1]
+            if is_small and len(files) > 1:
+                first, last = files[0]["seq"], files[-1]["seq"]
+                table = pa.concat_tables(self._read(file["name"]) for file in files).combine_chunks()
+                sql.run("DELETE FROM sample_files WHERE seq BETWEEN $first AND $last", first=first, last=last)
+                self._write(sql, first, f"{first}-{last}", table)
+
+    def keep_within_budget(self, sql: Sql, next_seq: int, now: datetime) -> None:
+        share, changed_at = current_share(sql), sql.value("SELECT max(set_at) FROM sample_shares")
+        files = sql.table(f"{_FILES} ORDER BY seq DESC")
+        sizes = files["bytes"].to_numpy().cumsum()
+        if not len(files) or sizes[-1] <= self._budget:
+            if share < 1 and now - changed_at > 4 * _TURNOVER:
+                _set_share(sql, next_seq, min(2 * share, 1), now)
+            return
+        evicted = files.filter(sizes > self._budget * (1 - _EVICTED))
+        sql.run("DELETE FROM sample_files WHERE seq <= $seq", seq=evicted["seq"][0].as_py())
+        # The games that those files had any part of are gone, though they may still be running.
+        horizon = max(pc.max(evicted["last_opened"]).as_py() + 1, sql.value("SELECT min(since) FROM sample_shares"))
+        since = "SELECT arg_max(share, since) FROM sample_shares WHERE since <= $horizon"
+        _set_share(sql, horizon, sql.value(since, horizon=horizon), now)
+        sql.run("DELETE FROM sample_shares WHERE since < $horizon", horizon=horizon)
+        too_soon = changed_at is not None and now - changed_at < _TURNOVER
+        # A large farm may have overrun the room many times over since the last look.
+        overrun = max(2, (sizes[-1] - self._budget) / max(self._budget * _EVICTED, 1))
+        _set_share(sql, next_seq, max(share / float(overrun), 2**-20) if too_soon else share, now)
+
+    def sweep(self, sql: Sql) -> None:
+        """Removes files that were merged or evicted, or whose transaction failed."""
+        listed = set(sql.table("SELECT name FROM sample_files")["name"].to_pylist())
+        with self._lock:
+            for path in () if self._readers else self._folder.glob("*.arrows"):
+                if path.name not in listed:
+                    path.unlink()
+
+    def _write(self, sql: Sql, seq: int, stem: str, table: pa.Table) -> None:
+        path = self._folder / f"{stem}.arrows"
+        with path.open("wb") as file:
+            size = file.write(arrow_stream(table, "zstd"))
+            file.flush()
+            os.fsync(file.fileno())
+        if os.name == "posix":
+            os.fsync(folder := os.open(self._folder, os.O_RDONLY))
+            os.close(folder)
+        sql.run(
+            "INSERT INTO sample_files SELECT $seq, $name, $size, run, count(*), max(opened) FROM kept GROUP BY run",
+            kept=table.select(["run", "opened"]),
+            seq=seq,
+            name=path.name,
+            size=size,
+        )
+
+    def _read(self, name: str) -> pa.Table:
+        try:
+            return pa.ipc.open_stream((self._folder / name).read_bytes()).read_all()
+        except (OSError, pa.ArrowException) as error:
+            raise HearthcastError(f"the sample file {self._folder / name} is missing or damaged: {error}") from None
 
 
 def _set_share(sql: Sql, since: int, share: float, now: datetime) -> None:
     sql.run("DELETE FROM sample_shares WHERE since = $since", since=since)
     sql.run("INSERT INTO sample_shares VALUES ($since, $share, $now)", since=since, share=share, now=now)
-
-
-def _bytes_a_state(sql: Sql) -> int:
-    """As written to the file so far; while that is too little to tell, a generous guess."""
-    (stored,) = sql.rows(
-        """SELECT count(DISTINCT block_id) FILTER (block_id >= 0) AS blocks,
-            coalesce(sum(count) FILTER (column_name = 'opened' AND segment_type != 'VALIDITY'), 0)::BIGINT AS states
-        FROM pragma_storage_info('states') WHERE persistent"""
-    )
-    if stored["states"] < _MEASURABLE_STATES:
-        return _ASSUMED_STATE_BYTES
-    block_size = sql.value("SELECT block_size FROM pragma_database_size() WHERE database_name = current_database()")
-    return int(stored["blocks"] * block_size // stored["states"]) + 1

@@ -4,13 +4,16 @@ import threading
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hearthcast.schemas.events import STATE
 from hearthcast.stream.store.database import Database
+from hearthcast.stream.store.samples import Samples
 
 KEPT_SNAPSHOTS = 3
 
 
 class Snapshots:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, samples: Samples) -> None:
+        self._samples = samples
         self._database, self._folder, self._lock = database, database.folder / "snapshots", threading.Lock()
 
     def newest_first(self) -> list[Path]:
@@ -26,8 +29,7 @@ class Snapshots:
             self._database.execute(f"ATTACH '{quoted}' AS snapshot (TYPE duckdb)")
             try:
                 try:
-                    with self._database.transaction() as sql:
-                        sql.run(f"COPY FROM DATABASE {self._database.path.stem} TO snapshot")
+                    self._copy()
                 finally:
                     self._database.execute("DETACH snapshot")
                 path = draft.replace(self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z.duckdb")
@@ -36,6 +38,13 @@ class Snapshots:
             for old in self.newest_first()[KEPT_SNAPSHOTS:]:
                 old.unlink()
             return path
+
+    def _copy(self) -> None:
+        with self._samples.held(), self._database.transaction() as sql:
+            sql.run(f"COPY FROM DATABASE {self._database.path.stem} TO snapshot")
+            sql.run("CREATE TABLE snapshot.sampled_states AS FROM empty", empty=STATE.schema.empty_table())
+            for states in self._samples.read(sql):
+                sql.insert("snapshot.sampled_states", states)
 
     def _remove_drafts(self) -> None:
         for name in ("draft", "draft.wal"):

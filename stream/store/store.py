@@ -20,7 +20,7 @@ from hearthcast.stream.store.game_index import CLOSED, ENDED, OPENED, GameIndex
 from hearthcast.stream.store.games import add_games, judge_earlier_scores
 from hearthcast.stream.store.refusals import add_rejects, as_rejects
 from hearthcast.stream.store.rollups import ROLLUPS, count_games
-from hearthcast.stream.store.samples import add_samples, keep_within
+from hearthcast.stream.store.samples import Samples
 
 _EMPTY = {name: schema.empty_table() for name, schema in TABLES.items()}
 _NOTHING = np.empty(0, np.int64)
@@ -67,6 +67,7 @@ class Store:
     ) -> None:
         self.database, self.retention, self._clock = database, retention, clock
         self.index, self.lists = GameIndex(database.folder), DeckLists(cards)
+        self.samples = Samples(database.folder / "samples", retention.sample_budget)
         self._writing, self._started_at = threading.Lock(), clock()
         with database.transaction() as sql:
             self.next_score = next_score_seq(sql)
@@ -88,7 +89,7 @@ class Store:
                 if len(scores):
                     new = add_scores(sql, self.index, scores, self.next_score, now)
                     if (raw := new.rows < len(states)).any():
-                        add_samples(sql, states, new.rows[raw], new.keys[raw], new.opened[raw])
+                        self.samples.add(sql, self.next_score, states, new.rows[raw], new.keys[raw], new.opened[raw])
                 if len(results):
                     games, keys, seqs, conflicts = add_games(sql, self.index, results, self.next_game)
                     refusals += conflicts
@@ -109,17 +110,19 @@ class Store:
         return Appended(len(new.rows) + new.unnamed, len(keys), new.late, len(rejects), refused)
 
     def upkeep(self) -> None:
-        """Each step has its own transaction, so that appends go on between them."""
+        """Each step has its own transaction, so that appends go on between them. It says if it freed room."""
         now, window = self._clock(), self.retention.window
-        steps: list[Callable[[Sql], bool]] = [rollup.compact for rollup in ROLLUPS]
-        steps.append(lambda sql: keep_within(sql, self.retention.sample_budget, self.next_score, now))
+        steps: list[Callable[[Sql], bool | None]] = [rollup.compact for rollup in ROLLUPS]
+        steps.append(self.samples.merge_small_files)
+        steps.append(lambda sql: self.samples.keep_within_budget(sql, self.next_score, now))
+        steps.append(self.samples.sweep)
         # Games that were running when the store stopped get time for the rest of their states to arrive.
         if now - self._started_at >= min(window, _CATCH_UP):
             steps.append(lambda sql: expire_curves(sql, self.next_score, window, now))
         deleted = False
         for step in steps:
             with self._writing, self.database.transaction() as sql:
-                deleted |= step(sql)
+                deleted |= bool(step(sql))
         if deleted:
             with self._writing:
                 self.database.checkpoint()

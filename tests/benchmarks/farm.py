@@ -4,7 +4,6 @@ from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from hearthstone import deckstrings
 
 from hearthcast.schemas.events import STATE

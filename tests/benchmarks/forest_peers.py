@@ -21,13 +21,15 @@ from tests.benchmarks.timing import seconds_a_call
 def rivals(forest):
     """For each name: a function from rows to probabilities, and the type that it takes."""
     booster = lightgbm.Booster(model_file=forest)
+    # lleaves needs the optional lines that a model folder leaves out.
+    booster.save_model(full := forest.parent.parent / forest.name)
     converted = daal4py.mb.convert_model(booster)
     found = {
         "LightGBM": (partial(booster.predict, num_threads=1), np.float32),
         "oneDAL": (lambda rows: converted.predict_proba(rows)[:, 1], np.float32),
     }
     for dtype in (np.float32, np.float64):
-        model, name = lleaves.Model(model_file=str(forest)), np.dtype(dtype).name
+        model, name = lleaves.Model(model_file=str(full)), np.dtype(dtype).name
         cache = forest.parent.parent / f"{forest.stem}-lleaves-{version('lleaves')}-{name}.o"
         model.compile(cache=str(cache), use_fp64=dtype is np.float64)
         found[f"lleaves, {name}"] = partial(model.predict, n_jobs=1), dtype

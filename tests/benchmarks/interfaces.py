@@ -22,9 +22,10 @@ from hearthcast.stream.encoding.arrow import arrow_messages
 from hearthcast.stream.model.folder import load_model
 from hearthcast.stream.scoring import score_batch
 from tests.benchmarks.paper_size import paper_size_blend
+from tests.benchmarks.rates import rates
 from tests.benchmarks.timing import print_table, seconds_a_call, spread
 from tests.services import Deployment, Service
-from tests.support import COMMAND, decoded, wait_for
+from tests.support import COMMAND, decoded
 
 ROUNDS = 5
 
@@ -83,8 +84,8 @@ def time_worker(model, lines, folder, address):
     }
     rows = []
     for name, (messages, copies) in forms.items():
-        rates = [drain(model, Deployment(address, 12), messages, len(lines) * copies, folder) for _ in range(3)]
-        rows.append([name, *map(spread, zip(*rates, strict=True))])
+        found = [drain(model, Deployment(address, 12), messages, len(lines) * copies, folder) for _ in range(3)]
+        rows.append([name, *map(spread, zip(*found, strict=True))])
     print_table(["One worker on a backlog", "States a second", "States a CPU-second"], rows)
 
 
@@ -93,19 +94,8 @@ def game_of(line):
 
 
 def drain(model, deployment, messages, states, folder):
-    """Rates from the end of the first batch to the end of the last."""
-
-    def progress():
-        found = {one.name: one.value for one in worker.samples()}
-        return found["hearthcast_states_total"], time.perf_counter(), found["process_cpu_seconds_total"]
-
     deployment.send(messages, compression_type="lz4")
-    worker = Service(folder, "worker", *deployment.options, "--models", model).ready()
-    first = wait_for(lambda: (now := progress())[0] and now, "a first batch")
-    last = wait_for(lambda: (now := progress())[0] == states and now, "the last batch", 600)
-    worker.stop()
-    done, wall, cpu = (after - before for before, after in zip(first, last, strict=True))
-    return done / wall, done / cpu
+    return rates(Service(folder, "worker", *deployment.options, "--models", model), "hearthcast_states_total", states)
 
 
 def time_latency(model, lines, folder, address):

@@ -164,8 +164,7 @@ def reader(browser):
 def test_tier_list_shows_the_apis_figures_without_loading_plotly(reader, farm):
     reader.open(farm, "decks")
     assert [row[1:7] for row in reader.rows()] == [
-        [f"Tier {deck['tier']}", deck["name"], deck["class"], *figures(deck)]
-        for deck in items(farm, "decks", limit=50)
+        [f"Tier {deck['tier']}", deck["name"], deck["class"], *figures(deck)] for deck in items(farm, "decks", limit=50)
     ]
     assert reader.asked("/plotly.min.js") == 0
 
@@ -275,16 +274,14 @@ def test_trend_of_a_single_day_is_one_labelled_point(reader, scratch):
 def test_cards_table_shows_the_apis_figures(reader, farm):
     reader.open(farm, "cards", min_games=200)
     assert [[row[1], *row[3:6]] for row in reader.rows()] == [
-        [f"{card['cost']}{card['name']}", *figures(card)]
-        for card in items(farm, "cards", min_games=200, limit=50)
+        [f"{card['cost']}{card['name']}", *figures(card)] for card in items(farm, "cards", min_games=200, limit=50)
     ]
 
 
 def test_games_list_shows_the_latest_results(reader, farm):
     reader.open(farm, "games")
     assert [[row[0], row[1], row[3]] for row in reader.rows()] == [
-        [game["game_id"], game["player_deck"], game["opponent_deck"]]
-        for game in items(farm, "games", limit=50)
+        [game["game_id"], game["player_deck"], game["opponent_deck"]] for game in items(farm, "games", limit=50)
     ]
 
 

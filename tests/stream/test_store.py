@@ -1,6 +1,7 @@
 import itertools
 import random
 import threading
+from collections import Counter
 from contextlib import closing
 from datetime import timedelta
 
@@ -13,7 +14,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.schemas.events import STATE
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.game_keys import game_keys
@@ -68,7 +68,11 @@ class Bench:
 
     @property
     def sampled_games(self):
-        return dict(self.read("SELECT game_id, count(*) FROM sampled_states GROUP BY ALL"))
+        return Counter(state["game_id"] for state in self.sampled_states)
+
+    @property
+    def sampled_states(self):
+        return self.read(lambda sql: [row for table in self.store.samples.read(sql) for row in table.to_pylist()])
 
 
 @pytest.fixture
@@ -171,7 +175,7 @@ def test_state_without_a_game_is_counted_but_never_joined_or_sampled(bench):
     nameless = [{**state, "game_id": None} for state in states(3)]
     bench.add(*nameless, *nameless)
     assert bench.counts[0] == 6
-    assert bench.read("SELECT (SELECT count(*) FROM scores) + (SELECT count(*) FROM states)") == [(0,)]
+    assert bench.read("SELECT (SELECT count(*) FROM scores) + (SELECT count(*) FROM sample_files)") == [(0,)]
 
 
 def test_whole_games_leave_the_window_and_their_replay_counts_nothing(new_bench):
@@ -197,7 +201,7 @@ def test_game_that_was_running_through_a_long_stop_keeps_its_later_states(bench)
 
 
 def test_sample_keeps_whole_recent_games_within_its_budget(new_bench):
-    bench, some = new_bench(sample_budget=150_000), states(6000)
+    bench, some = new_bench(sample_budget=200_000), states(6000)
     sizes = {game: len(list(group)) for game, group in itertools.groupby(some, lambda state: str(state["game_id"]))}
     bench.add(*some[:500])
     bench.wait(minutes=1)
@@ -206,7 +210,7 @@ def test_sample_keeps_whole_recent_games_within_its_budget(new_bench):
         bench.add(*some[start : start + 500])
         bench.wait(minutes=1)
     kept, share = bench.sampled_games, bench.read(current_share)
-    assert 500 < sum(kept.values()) <= 1000
+    assert 100_000 < sum(path.stat().st_size for path in (bench.folder / "samples").iterdir()) <= 200_000
     assert kept == {game: sizes[game] for game in kept}
     assert not set(kept) & set(list(sizes)[:20])
     assert share < 1
@@ -214,14 +218,19 @@ def test_sample_keeps_whole_recent_games_within_its_budget(new_bench):
     assert bench.read(current_share) == 2 * share
 
 
-def test_sampled_states_come_back_as_they_were_published(bench):
-    bench.add(*states(200))
-    assert bench.read(lambda sql: sql.rows("FROM sampled_states")) == rows(decoded(lines(states(200))).states)
-    assert bench.read(lambda sql: sql.table("FROM sampled_states")).schema.names == STATE.schema.names
+def test_sampled_states_come_back_as_published_from_merged_files_and_from_a_snapshot(bench):
+    for start in range(0, 200, 40):
+        bench.add(*states(50, start))
+    (bench.folder / "samples/7.arrows").write_bytes(b"left by a transaction that failed")
+    bench.store.upkeep()
+    expected = rows(decoded(lines(states(210))).states)
+    assert (bench.sampled_states, len(list((bench.folder / "samples").iterdir()))) == (expected, 1)
+    with duckdb.connect(Snapshots(bench.store.database, bench.store.samples).take()) as copy:
+        assert copy.sql("FROM sampled_states").to_arrow_table().to_pylist() == expected
 
 
 def test_drift_names_the_feature_that_moved(bench, starter):
-    meter, some = DriftMeter(bench.store.database, starter), states(3000)
+    meter, some = DriftMeter(bench.store.database, bench.store.samples, starter), states(3000)
     assert meter.measure()["features"] == []
     bench.add(*some)
     assert meter.measure()["features"][0]["psi"] < 0.15
@@ -242,6 +251,7 @@ def test_failed_append_keeps_neither_rows_nor_offsets_and_can_be_done_again(benc
     assert (bench.counts[:2], bench.store.offsets("ledger")) == ((None, None), {0: 5})
     assert bench.add(*events, offsets=Offsets("ledger", {0: 6}))[:2] == (len(Recount(events).states), 2)
     assert bench.store.offsets("ledger") == {0: 6}
+    assert len(bench.sampled_states) == len(Recount(events).states)
 
 
 def test_only_the_latest_rejects_are_kept_but_all_are_counted(bench):
@@ -252,7 +262,7 @@ def test_only_the_latest_rejects_are_kept_but_all_are_counted(bench):
 
 
 def test_snapshots_taken_during_appends_are_consistent_and_the_last_three_are_kept(bench):
-    snapshots, done = Snapshots(bench.store.database), threading.Event()
+    snapshots, done = Snapshots(bench.store.database, bench.store.samples), threading.Event()
     bench.add(*sample("deck"), *sample("result", 1))
 
     def append():

@@ -26,40 +26,18 @@ CREATE TABLE curves (
     player_deck VARCHAR, opponent_deck VARCHAR, player_bot VARCHAR, opponent_bot VARCHAR,
     opened_at TIMESTAMP
 );
+-- Compressing ids and probabilities would take a third of the time of an insert.
 CREATE TABLE scores (
-    seq BIGINT, opened BIGINT, gamestate_id VARCHAR, turn INTEGER, first BOOLEAN,
-    win_probability FLOAT, model VARCHAR, scored_at TIMESTAMP
+    seq BIGINT, opened BIGINT, gamestate_id VARCHAR USING COMPRESSION uncompressed, turn INTEGER, first BOOLEAN,
+    win_probability FLOAT USING COMPRESSION uncompressed, model VARCHAR, scored_at TIMESTAMP
 );
 CREATE TABLE closed_curves (key BIGINT);
 CREATE TABLE curve_window AS SELECT 1::BIGINT AS horizon;
 
-CREATE TYPE hero AS STRUCT(
-    armor INTEGER, attack INTEGER, hero_card_id VARCHAR, hp INTEGER, special_skill_used BOOLEAN,
-    weapon_durability INTEGER
-);
-CREATE TYPE stats AS STRUCT(
-    crystals_all INTEGER, crystals_current INTEGER, deck_count INTEGER, fatigue_damage INTEGER,
-    hand_count INTEGER, played_minions_count INTEGER, spell_dmg_bonus INTEGER
-);
-CREATE TYPE minion AS STRUCT(
-    id VARCHAR, name VARCHAR, attack INTEGER, crystals_cost INTEGER, hp_current INTEGER, hp_max INTEGER,
-    can_attack BOOLEAN, frozen BOOLEAN, charge BOOLEAN, forgetful BOOLEAN, freezing BOOLEAN,
-    shield BOOLEAN, stealth BOOLEAN, taunt BOOLEAN, windfury BOOLEAN, poisonous BOOLEAN
-);
-CREATE TYPE hand_card AS STRUCT(
-    id VARCHAR, name VARCHAR, type VARCHAR, crystals_cost INTEGER, attack INTEGER, hp INTEGER,
-    charge BOOLEAN, forgetful BOOLEAN, freezing BOOLEAN, shield BOOLEAN, stealth BOOLEAN, taunt BOOLEAN,
-    windfury BOOLEAN, poisonous BOOLEAN, durability INTEGER, "freeze" BOOLEAN
-);
-CREATE TABLE states (
-    opened BIGINT, gamestate_id VARCHAR, turn INTEGER,
-    player STRUCT(hero hero, stats stats, played_cards minion[], hand hand_card[]),
-    opponent STRUCT(hero hero, stats stats, played_cards minion[]),
-    game_id VARCHAR, run VARCHAR, first BOOLEAN, active VARCHAR,
-    player_deck VARCHAR, opponent_deck VARCHAR, player_bot VARCHAR, opponent_bot VARCHAR, decision INTEGER
-);
--- Games opened from `since` on are sampled at `share`.
-CREATE TABLE sample_shares (since BIGINT, share DOUBLE, set_at TIMESTAMP);
+-- The files of sampled states, in the order of `seq`, with a row for each run that a file holds.
+CREATE TABLE sample_files (seq BIGINT, name VARCHAR, bytes BIGINT, run VARCHAR, states BIGINT, last_opened BIGINT);
+-- Games opened from `since` on are sampled at `share`. Those before the first row have been evicted.
+CREATE TABLE sample_shares AS SELECT 1::BIGINT AS since, 1::DOUBLE AS share, NULL::TIMESTAMP AS set_at;
 
 CREATE TABLE rejects (
     seq BIGINT, origin VARCHAR, record BIGINT, field VARCHAR, reason VARCHAR, detail VARCHAR, excerpt BLOB,
@@ -101,6 +79,3 @@ FROM matchup_totals
 WHERE run NOT IN (SELECT run FROM excluded_runs)
 GROUP BY ALL
 HAVING sum(wins + losses + draws) > 0;
-
-CREATE VIEW sampled_states AS
-SELECT * EXCLUDE (opened) FROM states WHERE run NOT IN (SELECT run FROM excluded_runs);
