@@ -158,6 +158,7 @@ class _Check:
         return values if lengths.all() else pc.if_else(lengths == 0, _NO_STRING, values)
 
     def choice(self, kind: Choice, values: pa.StringArray, locate: _Locate) -> pa.StringArray:
+        values = pc.ascii_trim_whitespace(values)
         values = pc.ascii_upper(values) if kind.words[0].isupper() else pc.ascii_lower(values)
         if not kind.open:
             other = pc.and_not(values.is_valid(), pc.is_in(values, _word_set(kind.words)))

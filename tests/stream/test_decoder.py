@@ -62,7 +62,7 @@ FORMS = {
     "string ids": lambda some: [lines(map(with_string_ids, some))],
     "two farms": lambda some: [line(with_string_ids(one) if n % 2 else one) for n, one in enumerate(some)],
     "unknown fields": lambda some: [lines({**one, "id": "x", "winner": 1, "cards": [{}]} for one in some)],
-    "letter case": lambda some: [lines({**one, "type": "State"} for one in some).replace(b"MINION", b"Minion")],
+    "letter case": lambda some: [lines({**one, "type": "State"} for one in some).replace(b"MINION", b" Minion ")],
     "arrow": lambda some: [arrow_stream(decoded(lines(some)).states.select(STATE.schema.names))],
     "arrow with guessed types": lambda some: [arrow_stream(table_of(some), "zstd")],
     "arrow and json": lambda some: [
