@@ -174,7 +174,7 @@ class StoreMetrics(ScoringMetrics):
             "late_states": self._counter("late_states_total", "States of games that had left the window."),
         }
         self._lag = gauge("store_lag_messages", "Ledger messages not yet stored.")
-        self._size = gauge("store_size_bytes", "Size of the database and its write-ahead log.")
+        self._size = gauge("store_size_bytes", "Size of the store's folder.")
         self._drift = gauge("input_drift", "The largest population stability index of any feature.")
         self._quality = {
             "states": gauge("live_states", "Scores that have been joined to a result.", "model"),

@@ -15,7 +15,6 @@ from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.api import (
     deck_routes,
     event_stream,
@@ -64,7 +63,6 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
 
     @app.exception_handler(duckdb.OperationalError)
     @app.exception_handler(OSError)
-    @app.exception_handler(HearthcastError)
     async def storage_failed(request: Request, error: Exception) -> Response:
         log.error("%s %s failed: %s", request.method, request.url.path, error)
         return JSONResponse({"detail": f"the store failed, and changed nothing: {error}"}, 503)

@@ -16,16 +16,16 @@ from fastapi import APIRouter, Header, HTTPException, Query, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
-from hearthcast.stream.api.requests import Running
+from hearthcast.stream.api.requests import Run, Running
 from hearthcast.stream.encoding.text import iso_time
-from hearthcast.stream.store.database import INCLUDED
+from hearthcast.stream.store.database import OF_THE_RUN
 from hearthcast.stream.store.store import Store
 
 router = APIRouter(prefix="/v1", tags=["events"])
 
 _PAGE = 2000
 _POLL_SECONDS, _HEARTBEAT_POLLS = 0.05, 200
-_CHOSEN = f"{INCLUDED} AND run = coalesce($run, run)"
+_GAP = {"detail": "some scores left the window before they were read"}
 _HEAD = ("run", "game_id", "model", "scored_at")
 
 
@@ -54,19 +54,24 @@ class _Reader:
             horizon, events = sql.value("SELECT horizon FROM curve_window"), []
             if self.score < horizon:
                 self.score = horizon
-                return self.event("gap", {"detail": "some scores left the window before they were read"})
+                return self.event("gap", _GAP)
             score_end = min(self.score + _PAGE, newest_score)
+            span = {"start": self.score, "stop": score_end}
+            if (
+                sql.value("SELECT count(*) FROM scores WHERE seq >= $start AND seq < $stop", **span)
+                < score_end - self.score
+            ):
+                events.append(self.event("gap", _GAP))
             scores = sql.rows(
                 f"""WITH page AS (FROM scores WHERE seq >= $start AND seq < $stop)
                 SELECT seq, {", ".join(_HEAD)}, gamestate_id, turn, win_probability::VARCHAR::DOUBLE AS win_probability
-                FROM page JOIN curves USING (opened) WHERE {_CHOSEN} ORDER BY seq""",
-                start=self.score,
-                stop=score_end,
+                FROM page JOIN curves USING (opened) WHERE {OF_THE_RUN} ORDER BY seq""",
+                **span,
                 run=self.run,
             )
             game_end = game_end if score_end == newest_score else self.game
             results = sql.rows(
-                f"SELECT * EXCLUDE (key) FROM games WHERE seq >= $start AND seq < $stop AND {_CHOSEN} ORDER BY seq",
+                f"SELECT * EXCLUDE (key) FROM games WHERE seq >= $start AND seq < $stop AND {OF_THE_RUN} ORDER BY seq",
                 start=self.game,
                 stop=game_end,
                 run=self.run,
@@ -95,7 +100,7 @@ class _Reader:
 async def stream(
     request: Request,
     service: Running,
-    run: str | None = None,
+    run: Run = None,
     after: Annotated[str | None, Query(description="An event's id; `1-1` is the very start. Default: now.")] = None,
     last_event_id: Annotated[str | None, Header(description="Overrides `after`.")] = None,
 ) -> StreamingResponse:

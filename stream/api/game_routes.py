@@ -9,9 +9,9 @@ from fastapi import APIRouter, HTTPException, Query
 
 from hearthcast.schemas.ledger import PLAYERS
 from hearthcast.stream.api import shapes
-from hearthcast.stream.api.requests import CSV, Filters, Paging, Reading, Running
+from hearthcast.stream.api.requests import CSV, Filters, Paging, Reading, Run, Running
 from hearthcast.stream.game_keys import Keys, game_keys
-from hearthcast.stream.store.database import INCLUDED, Sql
+from hearthcast.stream.store.database import OF_THE_RUN, Sql
 from hearthcast.stream.store.game_index import GameIndex
 
 router = APIRouter(prefix="/v1", tags=["games"])
@@ -121,10 +121,10 @@ def live(
 
 
 @router.get("/games/{game_id:path}", response_model=shapes.GameWithCurve)
-def game(game_id: str, sql: Reading, service: Running, run: str | None = None) -> Any:
+def game(game_id: str, sql: Reading, service: Running, run: Run = None) -> Any:
     """One game. `run` is needed only if several runs have a game of this id."""
     runs = sql.table(
-        f"SELECT DISTINCT run, $game_id AS game_id FROM counts WHERE {INCLUDED} AND run = coalesce($run, run)",
+        f"SELECT DISTINCT run, $game_id AS game_id FROM counts WHERE {OF_THE_RUN}",
         game_id=game_id,
         run=run,
     )

@@ -6,14 +6,14 @@ import msgspec
 from fastapi import APIRouter
 
 from hearthcast.stream.api import shapes
-from hearthcast.stream.api.requests import Reading, Running
+from hearthcast.stream.api.requests import Reading, Run, Running
 from hearthcast.stream.store.live_quality import live_quality
 
 router = APIRouter(prefix="/v1", tags=["models"])
 
 
 @router.get("/models", response_model=shapes.Page[shapes.Model])
-def models(sql: Reading, service: Running, run: str | None = None) -> Any:
+def models(sql: Reading, service: Running, run: Run = None) -> Any:
     """The serving model, then every other that has live figures, the newest first."""
     found, manifest = live_quality(sql, run), service.blend.manifest
     items = [

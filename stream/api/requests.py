@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import pyarrow as pa
 from fastapi import Depends, HTTPException, Query, Request, Response
+from pydantic import AfterValidator
 
 from hearthcast.schemas.decks import CLASSES, class_named
 from hearthcast.stream.encoding.text import csv_text
@@ -32,6 +33,7 @@ def _reading(service: Running) -> Iterator[Sql]:
 
 
 Reading = Annotated[Sql, Depends(_reading, scope="function")]
+Run = Annotated[str | None, AfterValidator(lambda run: run or None), Query(description="Only this run.")]
 
 
 @dataclass
@@ -44,7 +46,7 @@ class Where:
 
 @dataclass
 class _Filters:
-    run: Annotated[str | None, Query(description="Only this run.")] = None
+    run: Run = None
     bot: Annotated[str | None, Query(description="Only decks in the hands of this bot.")] = None
     hero_class: Annotated[str | None, Query(alias="class", description="Only decks of this class.")] = None
     since: Annotated[date | None, Query(description="The first day, in UTC.")] = None

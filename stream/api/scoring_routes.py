@@ -1,5 +1,6 @@
 """Events in, scores out. A request's body is read as one message of the events topic."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ import msgspec
 import pyarrow as pa
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from hearthcast.stream.api import shapes
 from hearthcast.stream.api.requests import Running
@@ -18,6 +20,7 @@ router = APIRouter(prefix="/v1", tags=["events"])
 
 MAX_BODY_BYTES = 32 * 2**20
 
+_PAUSE_SECONDS = 5
 _FAULT = ["record", "field", "reason", "detail"]
 _BODY = {"schema": {"type": "string", "format": "binary"}}
 _DESCRIPTION: dict[str, Any] = {
@@ -41,14 +44,21 @@ async def _with_body(request: Request, work: Callable[[bytes], Response]) -> Res
     if request.headers.get("content-encoding", "identity") != "identity":
         raise HTTPException(415, "send the body uncompressed")
     async with request.app.state.scoring_turns:
-        body = bytearray()
-        async for part in request.stream():
-            body += part
-            if len(body) > MAX_BODY_BYTES:
-                raise HTTPException(
-                    413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; `hearthcast publish` splits files"
-                )
-        return await run_in_threadpool(work, bytes(body))
+        return await run_in_threadpool(work, await _body(request))
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_PAUSE_SECONDS) as limit:
+            async for part in request.stream():
+                body += part
+                limit.reschedule(asyncio.get_running_loop().time() + _PAUSE_SECONDS)
+                if len(body) > MAX_BODY_BYTES:
+                    raise HTTPException(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; send it in parts")
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, "the body stopped coming; nothing of it was stored") from None
+    return bytes(body)
 
 
 def _answer(scored: Scored, refused: pa.Table | None = None) -> Response:

@@ -8,13 +8,12 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
 from hearthcast.stream.api import shapes
-from hearthcast.stream.api.requests import CSV, Paging, Reading, Running
-from hearthcast.stream.store.database import INCLUDED
+from hearthcast.stream.api.requests import CSV, Paging, Reading, Run, Running
+from hearthcast.stream.store.database import INCLUDED, OF_THE_RUN
 from hearthcast.stream.store.samples import count_samples, current_share
 
 router = APIRouter(prefix="/v1", tags=["store"])
 
-_CHOSEN = f"{INCLUDED} AND run = coalesce($run, run)"
 _COUNTS = ", ".join(
     f"coalesce(sum({column}), 0)::BIGINT AS {name}"
     for name, column in {"states": "states", "games": "games", "waiting_games": "waiting"}.items()
@@ -26,10 +25,10 @@ _RUNS = f"""
 
 
 @router.get("/summary", response_model=shapes.Summary)
-def summary(sql: Reading, run: str | None = None) -> Any:
+def summary(sql: Reading, run: Run = None) -> Any:
     """What the store has counted."""
-    query = f"""SELECT {_COUNTS}, (SELECT count(DISTINCT deck) FROM deck_names WHERE {_CHOSEN}) AS decks,
-        (SELECT coalesce(sum(rejected), 0)::BIGINT FROM counts) AS rejected FROM counts WHERE {_CHOSEN}"""
+    query = f"""SELECT {_COUNTS}, (SELECT count(DISTINCT deck) FROM deck_names WHERE {OF_THE_RUN}) AS decks,
+        (SELECT coalesce(sum(rejected), 0)::BIGINT FROM counts) AS rejected FROM counts WHERE {OF_THE_RUN}"""
     return sql.rows(query, run=run)[0]
 
 
@@ -65,9 +64,9 @@ def include(run: str, service: Running) -> None:
 
 
 @router.get("/awaited-decks", response_model=shapes.Page[shapes.AwaitedDeck], responses=CSV)
-def awaited_decks(sql: Reading, paging: Paging, run: str | None = None) -> Any:
+def awaited_decks(sql: Reading, paging: Paging, run: Run = None) -> Any:
     """Deck names that results have used, and no deck event has defined."""
-    query = f"SELECT run, name, sum(games)::BIGINT AS games FROM awaited_decks WHERE {_CHOSEN} GROUP BY ALL"
+    query = f"SELECT run, name, sum(games)::BIGINT AS games FROM awaited_decks WHERE {OF_THE_RUN} GROUP BY ALL"
     return paging.of_all(sql.table(f"{query} ORDER BY games DESC, run, name", run=run))
 
 

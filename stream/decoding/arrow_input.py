@@ -106,5 +106,5 @@ class Unpacker:
         if isinstance(values, pa.StringViewArray | pa.LargeStringArray):
             return values.cast(pa.string())
         if isinstance(found, pa.TimestampType):
-            return values.cast(pa.timestamp("us"), safe=False)
+            return pc.cast(values, options=pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True))
         return values

@@ -101,8 +101,9 @@ def respell(kind: Kind, value: Any, path: str = "") -> Any:
                 raise Fault(Reason.TOO_LARGE, f"has over {MAX_LIST_ITEMS} items", path)
             copies = Integer(1, MAX_LIST_ITEMS)
             return [
-                (_encodable(name, path), respell(copies, count or 0, f"{path}.{name[:60]}"))
+                (_encodable(name, path), respell(copies, count, f"{path}.{name[:60]}"))
                 for name, count in value.items()
+                if count is not None
             ]
         case Time() if found is str:
             try:

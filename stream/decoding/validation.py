@@ -25,6 +25,7 @@ from hearthcast.schemas.fields import (
     ListOf,
     Record,
     Text,
+    Time,
     arrow_type,
 )
 from hearthcast.schemas.outputs import Reason
@@ -36,6 +37,7 @@ _Locate = Callable[[int], tuple[int, str]]
 
 _arrow_type = cache(arrow_type)
 _ANY_VALUE = (Flag(), Integer())
+_YEAR_9999 = np.datetime64("9999-01-01", "us").astype(np.int64)
 _NO_STRING = pa.scalar(None, pa.string())
 
 
@@ -93,6 +95,11 @@ class _Check:
                 return self.whole(values, Integer(0, 1), locate).cast(wanted)
             case Integer(0, 1) if pa.types.is_boolean(found):
                 return values.cast(wanted)
+            case Time() if found == wanted:
+                times = values.cast(pa.int64()).fill_null(0).to_numpy()
+                outside = np.flatnonzero((times < 0) | (times >= _YEAR_9999))
+                self.refuse(outside, locate, Reason.BAD_VALUE, "must be from 1970 to 9998")
+                return values
             case _ if found == wanted:
                 return values
         problem = f"must be {EXPECTED[type(kind)]}, not {str(found)[:60]}"

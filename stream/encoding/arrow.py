@@ -1,7 +1,7 @@
-"""Tables as Arrow IPC streams that each fit in a message."""
+"""Tables as Arrow IPC streams, and cut or joined to the size that their destination wants."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
@@ -27,3 +27,16 @@ def arrow_messages(table: pa.Table | pa.RecordBatch) -> Iterator[tuple[int, byte
     rows = math.ceil(len(table) / math.ceil(size / (0.9 * MAX_MESSAGE_BYTES)))
     for start in range(0, len(table), rows):
         yield from arrow_messages(table.slice(start, rows))
+
+
+def regrouped(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """The same rows, in tables of at least so many; the last may have fewer."""
+    group: list[pa.Table] = []
+    count = 0
+    for table in tables:
+        group.append(table)
+        if (count := count + len(table)) >= rows:
+            yield pa.concat_tables(group)
+            group, count = [], 0
+    if count:
+        yield pa.concat_tables(group)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.encoding.arrow import regrouped
 from hearthcast.stream.encoding.text import (
     concatenate,
     csv_rows,
@@ -47,14 +48,8 @@ def _write_json_lines(batches: Iterable[Scored], file: BinaryIO) -> None:
 
 def _write_parquet(batches: Iterable[Scored], file: BinaryIO) -> None:
     with pq.ParquetWriter(file, _COLUMNS, compression="zstd") as writer:
-        group: list[pa.RecordBatch] = []
-        for rows in _rows(batches):
-            group.append(rows)
-            if sum(map(len, group)) >= _ROW_GROUP:
-                writer.write(pa.Table.from_batches(group))
-                group.clear()
-        if group:
-            writer.write(pa.Table.from_batches(group))
+        for table in regrouped(map(pa.table, _rows(batches)), _ROW_GROUP):
+            writer.write(table)
 
 
 def _write_submission(batches: Iterable[Scored], file: BinaryIO) -> None:

@@ -38,7 +38,7 @@ def first_occurrences(values: Keys) -> tuple[NDArray[np.int32], NDArray[np.bool_
 
 
 def next_score_seq(sql: Sql) -> int:
-    return int(sql.value("SELECT greatest((SELECT max(seq) + 1 FROM scores), horizon) FROM curve_window"))
+    return int(sql.value("SELECT greatest((SELECT max(seq) + 1 FROM scores), next_seq) FROM curve_window"))
 
 
 def add_scores(sql: Sql, index: GameIndex, scores: pa.Table, seq: int, now: datetime) -> NewScores:
@@ -103,5 +103,5 @@ def expire_curves(sql: Sql, next_seq: int, window: timedelta, now: datetime) -> 
         return False
     for table in ("curves", "scores"):
         sql.run(f"DELETE FROM {table} WHERE opened < $horizon", horizon=horizon)
-    sql.run("UPDATE curve_window SET horizon = $horizon", horizon=horizon)
+    sql.run("UPDATE curve_window SET horizon = $horizon, next_seq = $next_seq", horizon=horizon, next_seq=next_seq)
     return True

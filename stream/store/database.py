@@ -19,6 +19,8 @@ MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 
 INCLUDED = "run NOT IN (SELECT run FROM excluded_runs)"
 """The condition that every figure is under."""
+OF_THE_RUN = f"{INCLUDED} AND run = coalesce($run, run)"
+"""The same, narrowed to `$run` unless that is null."""
 
 _MEMORY_LIMIT = "512MB"
 
@@ -108,8 +110,9 @@ class Database:
         (self.folder / OWNER).write_text(f"process {os.getpid()} on {socket.gethostname()}, serving at {address}\n")
 
     def size(self) -> int:
+        """Of all files in the folder."""
         total = 0
-        for path in (self.path, self.path.with_name(f"{FILE}.wal")):
+        for path in self.folder.rglob("*.*"):
             with suppress(FileNotFoundError):
                 total += path.stat().st_size
         return total

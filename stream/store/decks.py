@@ -16,7 +16,7 @@ _Names = dict[tuple[str, str], Deck]
 _PAGE = 500_000
 
 
-def define_decks(sql: Sql, lists: DeckLists, events: pa.Table) -> list[Refusal]:
+def define_decks(sql: Sql, lists: DeckLists, events: pa.Table, next_game: int) -> list[Refusal]:
     known = sql.rows(
         "SELECT run, name, id FROM deck_names JOIN decks USING (deck) SEMI JOIN given USING (run, name)",
         given=events.select(["run", "name"]),
@@ -35,11 +35,11 @@ def define_decks(sql: Sql, lists: DeckLists, events: pa.Table) -> list[Refusal]:
         except Fault as fault:
             refusals.append(Refusal("deck", event, fault))
     if names:
-        _add_names(sql, names, is_code=False)
+        _add_names(sql, names, next_game, is_code=False)
     return refusals
 
 
-def meet_decks(sql: Sql, lists: DeckLists, games: pa.Table) -> None:
+def meet_decks(sql: Sql, lists: DeckLists, games: pa.Table, next_game: int) -> None:
     """Of the names in new games that are not known, define those that are deck codes, and await the rest."""
     unknown = sql.table(
         """SELECT run, name, count(DISTINCT seq) AS games, min(seq) AS since
@@ -55,7 +55,7 @@ def meet_decks(sql: Sql, lists: DeckLists, games: pa.Table) -> None:
         except (ValueError, Fault):
             continue
     if codes:
-        _add_names(sql, codes, is_code=True)
+        _add_names(sql, codes, next_game, is_code=True)
     if len(codes) < len(names):
         AWAITED.add(sql, "unknown_names", unknown_names=unknown.filter([name not in codes for name in names]))
 
@@ -66,7 +66,8 @@ def _deck_of(lists: DeckLists, event: dict[str, Any]) -> Deck:
     return lists.from_names(event["hero"], list(event["cards"].items()))
 
 
-def _add_names(sql: Sql, names: _Names, is_code: bool) -> None:
+def _add_names(sql: Sql, names: _Names, next_game: int, is_code: bool) -> None:
+    """Games before `next_game` have been counted already."""
     given = pa.Table.from_pylist([{"run": run, "name": name, "id": deck.id} for (run, name), deck in names.items()])
     lists = {deck.id: deck for deck in reversed(names.values())}
     sql.run(
@@ -75,27 +76,26 @@ def _add_names(sql: Sql, names: _Names, is_code: bool) -> None:
         lists=pa.Table.from_pylist([deck._asdict() for deck in lists.values()]),
     )
     since = sql.value("SELECT min(since) FROM awaited_decks SEMI JOIN given USING (run, name)", given=given)
-    _recount(sql, given, since, -1)
+    counted = range(since or next_game, next_game, _PAGE)
+    _recount(sql, given, counted, -1)
     sql.run(
         "INSERT INTO deck_names SELECT run, name, deck, $is_code FROM given JOIN decks USING (id)",
         given=given,
         is_code=is_code,
     )
-    _recount(sql, given, since, 1)
+    _recount(sql, given, counted, 1)
     if since is not None:
         sql.run("DELETE FROM awaited_decks a USING given g WHERE a.run = g.run AND a.name = g.name", given=given)
 
 
-def _recount(sql: Sql, given: pa.Table, since: int | None, sign: int) -> None:
-    if since is None:
-        return
-    for start in range(since, sql.value("SELECT max(seq) FROM games") + 1, _PAGE):
+def _recount(sql: Sql, given: pa.Table, pages: range, sign: int) -> None:
+    for start in pages:
         waiting = sql.table(
             """FROM games g WHERE seq >= $start AND seq < $stop
             AND (EXISTS (FROM given WHERE given.run = g.run AND given.name = g.player_deck)
                 OR EXISTS (FROM given WHERE given.run = g.run AND given.name = g.opponent_deck))""",
             given=given,
             start=start,
-            stop=start + _PAGE,
+            stop=min(start + _PAGE, pages.stop),
         )
         count_games(sql, waiting, sign)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hearthcast.schemas.manifest import Quality
 from hearthcast.stream.quality import SUMS, quality_of
-from hearthcast.stream.store.database import INCLUDED, Sql
+from hearthcast.stream.store.database import OF_THE_RUN, Sql
 from hearthcast.stream.store.rollups import MAX_QUALITY_TURN, QUALITY_BINS
 
 MAX_MODELS = 20
@@ -30,7 +30,7 @@ def live_quality(sql: Sql, run: str | None = None) -> dict[str, LiveQuality]:
     rows = sql.table(
         f"""SELECT dense_rank() OVER (ORDER BY model DESC) AS age, model, turn, bin,
             {", ".join(f"sum({name})::DOUBLE AS {name}" for name in SUMS)}
-        FROM quality_totals WHERE {INCLUDED} AND run = coalesce($run, run)
+        FROM quality_totals WHERE {OF_THE_RUN}
         GROUP BY model, turn, bin QUALIFY age <= {MAX_MODELS} ORDER BY age""",
         run=run,
     )

@@ -7,6 +7,7 @@ The states are in compressed Arrow files, since DuckDB takes ten times as long o
 A file counts only once a committed transaction lists it, and any other is swept away.
 """
 
+import logging
 import os
 import threading
 from collections.abc import Iterator
@@ -14,17 +15,20 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.events import STATE
 from hearthcast.stream.encoding.arrow import arrow_stream
 from hearthcast.stream.game_keys import Keys, sampled
 from hearthcast.stream.store.database import INCLUDED, Sql
 
+log = logging.getLogger(__name__)
+
+_NO_STATES = STATE.schema.append(pa.field("opened", pa.int64())).empty_table()
 _EVICTED = 0.1
 _TURNOVER = timedelta(days=7) * _EVICTED
 """How long it should take, at least, to fill the room that an eviction made."""
@@ -43,7 +47,6 @@ def count_samples(sql: Sql) -> int:
 
 class Samples:
     def __init__(self, folder: Path, budget: int) -> None:
-        folder.mkdir(exist_ok=True)
         self._folder, self._budget = folder, budget
         self._readers, self._lock = 0, threading.Lock()
 
@@ -51,7 +54,8 @@ class Samples:
         """A game is held to the share of the time that it opened, so it is kept whole or not at all."""
         shares = sql.table("SELECT since, share FROM sample_shares ORDER BY since")
         share = np.append(0.0, shares["share"].to_numpy())[shares["since"].to_numpy().searchsorted(opened, "right")]
-        chosen, opened_by_row = sampled(keys, share), np.zeros(len(states), np.int64)
+        excluded = pc.is_in(states["run"], sql.table("FROM excluded_runs")["run"]).to_numpy()
+        chosen, opened_by_row = sampled(keys, share) & ~excluded[rows], np.zeros(len(states), np.int64)
         if chosen.any():
             opened_by_row[rows[chosen]] = opened[chosen]
             table = states.select(STATE.schema.names).append_column("opened", pa.array(opened_by_row))
@@ -69,13 +73,16 @@ class Samples:
                 self._readers -= 1
 
     def read(self, sql: Sql, newest_first: bool = False) -> Iterator[pa.Table]:
-        """The whole games of the runs that are included, a file at a time."""
+        """The whole games of the runs that are included, a file at a time. It may outlast the transaction."""
         horizon, excluded = sql.value("SELECT min(since) FROM sample_shares"), sql.table("FROM excluded_runs")["run"]
         files = sql.rows(f"SELECT DISTINCT seq, name FROM sample_files WHERE {INCLUDED} ORDER BY seq")
-        for file in reversed(files) if newest_first else files:
+
+        def whole_games(file: dict[str, Any]) -> pa.Table:
             table = self._read(file["name"])
             kept = pc.and_not(pc.greater_equal(table["opened"], horizon), pc.is_in(table["run"], excluded))
-            yield table.filter(kept).drop_columns("opened")
+            return table.filter(kept).drop_columns("opened")
+
+        return map(whole_games, reversed(files) if newest_first else files)
 
     def merge_small_files(self, sql: Sql) -> None:
         """Light traffic leaves files that are mostly schema."""
@@ -110,14 +117,18 @@ class Samples:
         _set_share(sql, next_seq, max(share / float(overrun), 2**-20) if too_soon else share, now)
 
     def sweep(self, sql: Sql) -> None:
-        """Removes files that were merged or evicted, or whose transaction failed."""
+        """Removes files that were merged or evicted, or whose transaction failed; and forgets lost ones."""
         listed = set(sql.table("SELECT name FROM sample_files")["name"].to_pylist())
+        present = {path.name for path in self._folder.glob("*.arrows")}
+        if lost := sorted(listed - present):
+            log.error("%d files are gone from %s, and their states from the sample", len(lost), self._folder)
+            sql.run("DELETE FROM sample_files WHERE name IN $lost", lost=lost)
         with self._lock:
-            for path in () if self._readers else self._folder.glob("*.arrows"):
-                if path.name not in listed:
-                    path.unlink()
+            for name in () if self._readers else present - listed:
+                (self._folder / name).unlink(missing_ok=True)
 
     def _write(self, sql: Sql, seq: int, stem: str, table: pa.Table) -> None:
+        self._folder.mkdir(exist_ok=True)
         path = self._folder / f"{stem}.arrows"
         with path.open("wb") as file:
             size = file.write(arrow_stream(table, "zstd"))
@@ -135,10 +146,20 @@ class Samples:
         )
 
     def _read(self, name: str) -> pa.Table:
+        """The sample is only a sample, so a file that is lost must not stop the store."""
+        path = self._folder / name
         try:
-            return pa.ipc.open_stream((self._folder / name).read_bytes()).read_all()
+            data = path.read_bytes()
+        except FileNotFoundError:
+            return _NO_STATES
+        try:
+            table = pa.ipc.open_stream(data).read_all()
+            table.validate(full=True)
         except (OSError, pa.ArrowException) as error:
-            raise HearthcastError(f"the sample file {self._folder / name} is missing or damaged: {error}") from None
+            log.error("Setting aside the damaged sample file %s: %s", path, error)
+            path.replace(path.with_suffix(".damaged"))
+            return _NO_STATES
+        return table
 
 
 def _set_share(sql: Sql, since: int, share: float, now: datetime) -> None:

@@ -5,10 +5,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from hearthcast.schemas.events import STATE
+from hearthcast.stream.encoding.arrow import regrouped
 from hearthcast.stream.store.database import Database
 from hearthcast.stream.store.samples import Samples
 
 KEPT_SNAPSHOTS = 3
+
+_STATES_AT_ONCE = 250_000
 
 
 class Snapshots:
@@ -40,11 +43,15 @@ class Snapshots:
             return path
 
     def _copy(self) -> None:
-        with self._samples.held(), self._database.transaction() as sql:
-            sql.run(f"COPY FROM DATABASE {self._database.path.stem} TO snapshot")
-            sql.run("CREATE TABLE snapshot.sampled_states AS FROM empty", empty=STATE.schema.empty_table())
-            for states in self._samples.read(sql):
-                sql.insert("snapshot.sampled_states", states)
+        with self._samples.held():
+            with self._database.transaction() as sql:
+                sql.run(f"COPY FROM DATABASE {self._database.path.stem} TO snapshot")
+                sql.run("CREATE TABLE snapshot.sampled_states AS FROM empty", empty=STATE.schema.empty_table())
+                files = self._samples.read(sql)
+            # A transaction holds on to every Arrow table that it was given, so each gets only so much.
+            for states in regrouped(files, _STATES_AT_ONCE):
+                with self._database.transaction() as sql:
+                    sql.insert("snapshot.sampled_states", states)
 
     def _remove_drafts(self) -> None:
         for name in ("draft", "draft.wal"):

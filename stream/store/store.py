@@ -85,7 +85,7 @@ class Store:
             now = self._clock()
             with self.database.transaction() as sql:
                 if len(tables["decks"]):
-                    refusals += define_decks(sql, self.lists, tables["decks"])
+                    refusals += define_decks(sql, self.lists, tables["decks"], self.next_game)
                 if len(scores):
                     new = add_scores(sql, self.index, scores, self.next_score, now)
                     if (raw := new.rows < len(states)).any():
@@ -94,7 +94,7 @@ class Store:
                     games, keys, seqs, conflicts = add_games(sql, self.index, results, self.next_game)
                     refusals += conflicts
                     if len(games):
-                        meet_decks(sql, self.lists, games)
+                        meet_decks(sql, self.lists, games, self.next_game)
                         count_games(sql, games)
                         judge_earlier_scores(sql, games, self._opened(keys, new))
                 refused = as_rejects(refusals, now)
@@ -113,7 +113,7 @@ class Store:
         """Each step has its own transaction, so that appends go on between them. It says if it freed room."""
         now, window = self._clock(), self.retention.window
         steps: list[Callable[[Sql], bool | None]] = [rollup.compact for rollup in ROLLUPS]
-        steps.append(self.samples.merge_small_files)
+        steps += [self.samples.sweep, self.samples.merge_small_files]
         steps.append(lambda sql: self.samples.keep_within_budget(sql, self.next_score, now))
         steps.append(self.samples.sweep)
         # Games that were running when the store stopped get time for the rest of their states to arrive.

@@ -2,6 +2,7 @@ import itertools
 import json
 import math
 import signal
+import socket
 
 import duckdb
 import httpx
@@ -9,6 +10,7 @@ import pytest
 from sklearn import metrics
 
 from hearthcast.stream.encoding.arrow import arrow_stream
+from hearthcast.stream.threads import cpu_budget
 from tests.recount import Recount, tallies
 from tests.services import Service
 from tests.support import ROOT, hearthcast, line, lines, read_csv, sample, states, table_of, wait_for, whole_games
@@ -185,7 +187,7 @@ def test_score_stores_nothing_and_takes_arrow_too(full):
     answers = [full.http.post("/v1/score", content=body).json() for body in (lines(some), arrow_stream(table_of(some)))]
     assert answers[0] == answers[1]
     assert [score["gamestate_id"] for score in answers[0]["scores"]] == [str(one["gamestate_id"]) for one in some]
-    assert full.get("/v1/summary") == RECOUNT.summary
+    assert full.get("/v1/summary", run="") == RECOUNT.summary
 
 
 @pytest.mark.parametrize(
@@ -221,6 +223,16 @@ def test_rejects_are_in_the_answer_in_the_store_and_in_the_report_of_publish(sha
     assert shared.http.post("/v1/events", content=b" " * 2**25 + b"{}").status_code == 413
     report = hearthcast("publish", "-", "--url", shared.url, input=body, status=1).stderr
     assert "standard input:4: game_id already has a different result" in report
+
+
+def test_stalled_uploads_are_dropped_and_hold_nobody_up_for_long(shared):
+    stalled = [socket.create_connection(("127.0.0.1", shared.port), 60) for _ in range(cpu_budget() + 2)]
+    for connection in stalled:
+        connection.sendall(b"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{")
+    assert shared.http.post("/v1/score", content=lines(states(1))).status_code == 200
+    for connection in stalled:
+        with connection:
+            assert connection.recv(12) == b"HTTP/1.1 408"
 
 
 def test_names_stay_text_in_sql_urls_and_csv(shared):

@@ -241,6 +241,7 @@ def test_results_and_decks_are_read_beside_states(read_slowly):
         ({"type": "result", "game_id": 1}, "winner"),
         ({"type": "result", "game_id": 1, "winner": "me"}, "winner"),
         ({"type": "result", "game_id": 1, "winner": "draw", "played_at": "yesterday"}, "played_at"),
+        ({"type": "result", "game_id": 1, "winner": "draw", "played_at": "9999-12-31T23:59:59-23:00"}, "played_at"),
         ({"type": "deck", "name": "d"}, "cards"),
         ({"type": "deck", "name": "d", "code": sample("deck", 1)[0]["code"][:24]}, "code"),
         ({"type": "deck", "name": "d", "hero": "Bard", "cards": {"Wisp": 1}}, "hero"),

@@ -14,16 +14,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.api.event_stream import _Reader
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.ledger import ledger_tables
+from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.game_keys import game_keys
 from hearthcast.stream.scoring import score_batch
 from hearthcast.stream.store import database, rollups
 from hearthcast.stream.store.database import Database
+from hearthcast.stream.store.deck_lists import DeckLists
 from hearthcast.stream.store.drift import DriftMeter
 from hearthcast.stream.store.game_index import ENDED, OPENED, GameIndex
 from hearthcast.stream.store.live_quality import live_quality
-from hearthcast.stream.store.samples import current_share
+from hearthcast.stream.store.samples import count_samples, current_share
 from hearthcast.stream.store.snapshots import Snapshots
 from hearthcast.stream.store.store import Offsets, Retention, Store, utc_now
 from tests.recount import Recount
@@ -190,6 +193,45 @@ def test_whole_games_leave_the_window_and_their_replay_counts_nothing(new_bench)
     bench.reopen()
     assert bench.add(*old, *new, *whole_games(1, start=6))[1:3] == (1, first + second)
     assert bench.read("SELECT count(DISTINCT opened) FROM scores") == [(1,)]
+
+
+def test_expiry_of_the_newest_scores_leaves_a_gap_in_the_stream_and_reuses_no_number(new_bench):
+    bench, (state,) = new_bench(window=timedelta(hours=1)), states(1)
+    bench.add(state)
+    bench.wait(minutes=30)
+    bench.add({**state, "game_id": "later"})
+    bench.add(*states(4, start=1))
+    bench.wait(minutes=31)
+    bench.reopen()
+    assert (bench.read("SELECT seq FROM scores"), bench.store.next_score) == ([(2,)], 7)
+    assert b"event: gap" in _Reader(bench.store, None, 3, 1).page()
+
+
+def test_awaited_code_that_a_newer_card_table_can_read_counts_each_game_once(bench, starter):
+    code = deckstrings.write_deckstring([(999_998, 2)], [999_999], 2)
+    bench.add({**RESULT, "player_deck": code, "opponent_deck": None})
+    assert bench.counts == (0, 1, 1, 0)
+    hero = {"dbf_id": 999_999, "name": "New Hero", "type": "HERO", "card_class": "MAGE", "attack": 0}
+    cards = starter.featurize.cards.table
+    bench.store.lists = DeckLists(CardIndex(pa.concat_tables([cards, pa.Table.from_pylist([hero], cards.schema)])))
+    bench.add({**RESULT, "game_id": 2, "player_deck": code, "opponent_deck": None})
+    assert (bench.counts, bench.read("SELECT wins, losses FROM matchups")) == ((0, 2, 0, 0), [(2, 0)])
+
+
+def test_lost_or_damaged_sample_file_costs_only_its_own_states(bench):
+    for start in range(3):
+        bench.add(*states(1, start))
+    (bench.folder / "samples/1.arrows").unlink()
+    (bench.folder / "samples/2.arrows").write_bytes(b"damaged")
+    bench.store.upkeep()
+    assert (len(bench.sampled_states), bench.read(count_samples), bench.counts[0]) == (1, 1, 3)
+
+
+def test_excluded_run_is_counted_but_takes_no_room_in_the_sample(bench):
+    bench.store.set_excluded("bad", True)
+    bench.add(*states(2), *({**state, "run": "bad"} for state in states(5)))
+    bench.store.set_excluded("bad", False)
+    assert (bench.counts[0], len(bench.sampled_states)) == (7, 2)
 
 
 def test_game_that_was_running_through_a_long_stop_keeps_its_later_states(bench):

@@ -21,6 +21,7 @@ CREATE TABLE games (
 );
 
 -- The window. `opened` is the seq of a game's first score, and games before `horizon` have left.
+-- `next_seq` is as of the last expiry, which may have deleted the newest scores.
 CREATE TABLE curves (
     opened BIGINT, key BIGINT, run VARCHAR, game_id VARCHAR, first BOOLEAN,
     player_deck VARCHAR, opponent_deck VARCHAR, player_bot VARCHAR, opponent_bot VARCHAR,
@@ -32,7 +33,7 @@ CREATE TABLE scores (
     win_probability FLOAT USING COMPRESSION uncompressed, model VARCHAR, scored_at TIMESTAMP
 );
 CREATE TABLE closed_curves (key BIGINT);
-CREATE TABLE curve_window AS SELECT 1::BIGINT AS horizon;
+CREATE TABLE curve_window AS SELECT 1::BIGINT AS horizon, 1::BIGINT AS next_seq;
 
 -- The files of sampled states, in the order of `seq`, with a row for each run that a file holds.
 CREATE TABLE sample_files (seq BIGINT, name VARCHAR, bytes BIGINT, run VARCHAR, states BIGINT, last_opened BIGINT);
