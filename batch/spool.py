@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+from hearthcast.stream.encoding.arrow import arrow_stream, unpack
 
 
 class Spool:
@@ -16,17 +16,14 @@ class Spool:
         self._sizes: list[int] = []
 
     def append(self, table: pa.Table) -> None:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema, options=_OPTIONS) as writer:
-            writer.write(table)
         self._file.seek(sum(self._sizes))
-        self._sizes.append(self._file.write(sink.getvalue()))
+        self._sizes.append(self._file.write(arrow_stream(table, "lz4")))
 
     def __iter__(self) -> Iterator[pa.Table]:
         start = 0
         for size in self._sizes:
             self._file.seek(start)
-            yield pa.ipc.open_stream(self._file.read(size)).read_all()
+            yield unpack(self._file.read(size))
             start += size
 
     def close(self) -> None:

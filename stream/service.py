@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from hearthcast.schemas.ledger import all_scores
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.features.cards import CardIndex
@@ -81,8 +82,7 @@ class Service:
     def append(self, ledger: Mapping[str, pa.Table], offsets: Offsets | None = None) -> Appended:
         with self.metrics.commits.time():
             appended = self.store.append(ledger, offsets)
-        times = [ledger[name]["published_at"].cast(pa.int64()) for name in ("states", "scores") if name in ledger]
-        waits = time.time() - np.concatenate([np.empty(0), *times]) / 1e6
+        waits = time.time() - all_scores(ledger)["published_at"].cast(pa.int64()).to_numpy() / 1e6
         self.metrics.count_stored(appended, waits)
         self.pulse.count(appended, waits)
         return appended

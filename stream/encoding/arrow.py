@@ -16,6 +16,14 @@ def arrow_stream(table: pa.Table | pa.RecordBatch, compression: str | None = Non
     return bytes(sink.getvalue())
 
 
+def pack(table: pa.Table) -> bytes:
+    return arrow_stream(table.combine_chunks(), "zstd")
+
+
+def unpack(stream: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
 def arrow_messages(table: pa.Table | pa.RecordBatch) -> Iterator[tuple[int, bytes]]:
     """Each message with its number of rows, in order. Only a message of one row can be too large."""
     size = table.nbytes

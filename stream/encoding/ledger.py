@@ -1,15 +1,21 @@
 """A scored micro-batch as rows of the ledger's tables."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hearthcast.schemas.events import STATE
 from hearthcast.schemas.ledger import EXCERPT_BYTES, TABLES, TIME
+from hearthcast.stream.encoding.arrow import pack
 from hearthcast.stream.game_keys import game_keys, sampled
 from hearthcast.stream.scoring import Scored
+
+_PACK_BYTES = 2**21
+"""Before compression. Real states then take a quarter of that, and fit in a message with their scores."""
 
 
 def ledger_tables(
@@ -35,7 +41,7 @@ def ledger_tables(
         add("results", events.results, played_at=events.results["played_at"].cast(TIME).fill_null(now))
     if count := len(events.states):
         add(
-            "states",
+            "scores",
             events.states,
             win_probability=scored.scores["win_probability"],
             model=pa.repeat(pa.scalar(scored.model, pa.string()), count),
@@ -45,10 +51,20 @@ def ledger_tables(
         whole = events.states["game_id"].is_valid().to_numpy()
         if sample_share < 1:
             whole = whole & sampled(game_keys(events.states), sample_share)
-        if not whole.all():
-            tables["scores"] = tables["states"].select(TABLES["scores"].names).filter(~whole)
-            tables["states"] = tables["states"].filter(whole)
+        if whole.any():
+            scores, states = tables["scores"], events.states.select(STATE.schema.names)
+            if not whole.all():
+                scores, states = scores.filter(whole), states.filter(whole)
+            tables["scores"], tables["packs"] = tables["scores"].filter(~whole), _packs(scores, states)
     if count := len(events.rejects):
         excerpts = pc.binary_slice(events.rejects["payload"], 0, EXCERPT_BYTES)
         add("rejects", events.rejects, excerpt=excerpts, rejected_at=pa.repeat(now, count))
     return {name: table for name, table in tables.items() if len(table)}
+
+
+def _packs(scores: pa.Table, states: pa.Table) -> pa.Table:
+    count = min(-(-(states.nbytes + 2 * scores.nbytes) // _PACK_BYTES), len(states))
+    bounds = np.linspace(0, len(states), count + 1).astype(np.int32)
+    packed = [pack(states.slice(start, end - start)) for start, end in pairwise(bounds.tolist())]
+    lists = pa.ListArray.from_arrays(bounds, scores.to_struct_array().combine_chunks())
+    return pa.Table.from_arrays([lists, pa.array(packed, pa.binary())], schema=TABLES["packs"])

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.schemas.ledger import FORMAT, TABLES
+from hearthcast.schemas.ledger import FORMAT, all_scores
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
-from hearthcast.stream.encoding.arrow import arrow_messages
+from hearthcast.stream.encoding.arrow import arrow_messages, unpack
 
 Headers = list[tuple[str, bytes]]
 
@@ -22,9 +22,9 @@ def to_messages(tables: Mapping[str, pa.Table]) -> Iterator[tuple[bytes, Headers
         for rows, value in arrow_messages(table):
             if len(value) <= MAX_MESSAGE_BYTES:
                 yield value, [("format", _FORMAT), ("table", name.encode())]
-            elif name == "states":
-                # A state too large for a message is still counted, by its score alone.
-                yield from to_messages({"scores": table.slice(start, rows).select(TABLES["scores"].names)})
+            elif name == "packs":
+                # States that are too large for a message are still counted, by their scores alone.
+                yield from to_messages({"scores": all_scores({"packs": table.slice(start, rows)})})
             else:
                 raise HearthcastError(f"a row of the ledger's {name} is too large for a message")
             start += rows
@@ -40,5 +40,5 @@ def from_messages(messages: Iterable[Any]) -> dict[str, pa.Table]:
                 f"{place} is not in ledger format {FORMAT}; upgrade the store before the workers, "
                 "and let nothing else write to that topic"
             )
-        parts[headers["table"].decode()].append(pa.ipc.open_stream(message.value).read_all())
+        parts[headers["table"].decode()].append(unpack(message.value))
     return {name: pa.concat_tables(tables) for name, tables in parts.items()}

@@ -3,7 +3,7 @@
 Everything is kept until the budget is full. Then the oldest games make room, and the share adapts
 so that the budget holds about a week of play or more.
 
-The states are in compressed Arrow files, since DuckDB takes ten times as long over nested columns.
+The states stay in the ledger's packs, in files, since DuckDB is slower over nested columns than a worker.
 A file counts only once a committed transaction lists it, and any other is swept away.
 """
 
@@ -22,13 +22,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hearthcast.schemas.events import STATE
-from hearthcast.stream.encoding.arrow import arrow_stream
+from hearthcast.stream.encoding.arrow import arrow_stream, pack, unpack
 from hearthcast.stream.game_keys import Keys, sampled
+from hearthcast.stream.store.curves import NewScores
 from hearthcast.stream.store.database import INCLUDED, Sql
 
 log = logging.getLogger(__name__)
 
 _NO_STATES = STATE.schema.append(pa.field("opened", pa.int64())).empty_table()
+_FILE = pa.schema({"states": pa.binary(), "opened": pa.list_(pa.int64())})
 _EVICTED = 0.1
 _TURNOVER = timedelta(days=7) * _EVICTED
 """How long it should take, at least, to fill the room that an eviction made."""
@@ -50,16 +52,22 @@ class Samples:
         self._folder, self._budget = folder, budget
         self._readers, self._lock = 0, threading.Lock()
 
-    def add(self, sql: Sql, seq: int, states: pa.Table, rows: Keys, keys: Keys, opened: Keys) -> None:
+    def add(self, sql: Sql, seq: int, packs: pa.Table, runs: pa.ChunkedArray, new: NewScores) -> None:
         """A game is held to the share of the time that it opened, so it is kept whole or not at all."""
         shares = sql.table("SELECT since, share FROM sample_shares ORDER BY since")
-        share = np.append(0.0, shares["share"].to_numpy())[shares["since"].to_numpy().searchsorted(opened, "right")]
-        excluded = pc.is_in(states["run"], sql.table("FROM excluded_runs")["run"]).to_numpy()
-        chosen, opened_by_row = sampled(keys, share) & ~excluded[rows], np.zeros(len(states), np.int64)
-        if chosen.any():
-            opened_by_row[rows[chosen]] = opened[chosen]
-            table = states.select(STATE.schema.names).append_column("opened", pa.array(opened_by_row))
-            self._write(sql, seq, f"{seq}", table if opened_by_row.all() else table.filter(opened_by_row > 0))
+        share = np.append(0.0, shares["share"].to_numpy())[shares["since"].to_numpy().searchsorted(new.opened, "right")]
+        excluded = pc.is_in(runs, sql.table("FROM excluded_runs")["run"]).to_numpy()
+        chosen, opened = sampled(new.keys, share) & ~excluded[new.rows], np.zeros(len(runs), np.int64)
+        opened[new.rows[chosen]] = new.opened[chosen]
+
+        ends = pc.list_value_length(packs["scores"]).to_numpy().cumsum()
+        opened[ends[-1] :] = 0
+        kept = []
+        for packed, some in zip(packs["states"].to_pylist(), np.split(opened, ends), strict=False):
+            if some.any():
+                kept.append((packed if some.all() else pack(unpack(packed).filter(some > 0)), some[some > 0]))
+        if kept:
+            self._write(sql, seq, f"{seq}", kept, runs.filter(opened > 0))
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -92,9 +100,11 @@ class Samples:
             files = files[: np.cumsum([file["bytes"] for file in files]).searchsorted(16 * small) + 1]
             if is_small and len(files) > 1:
                 first, last = files[0]["seq"], files[-1]["seq"]
-                table = pa.concat_tables(self._read(file["name"]) for file in files).combine_chunks()
+                table = pa.concat_tables(self._read(file["name"]) for file in files)
                 sql.run("DELETE FROM sample_files WHERE seq BETWEEN $first AND $last", first=first, last=last)
-                self._write(sql, first, f"{first}-{last}", table)
+                if len(table):
+                    merged = pack(table.drop_columns("opened")), table["opened"].to_numpy()
+                    self._write(sql, first, f"{first}-{last}", [merged], table["run"])
 
     def keep_within_budget(self, sql: Sql, next_seq: int, now: datetime) -> None:
         share, changed_at = current_share(sql), sql.value("SELECT max(set_at) FROM sample_shares")
@@ -127,11 +137,13 @@ class Samples:
             for name in () if self._readers else present - listed:
                 (self._folder / name).unlink(missing_ok=True)
 
-    def _write(self, sql: Sql, seq: int, stem: str, table: pa.Table) -> None:
+    def _write(self, sql: Sql, seq: int, stem: str, packs: list[tuple[bytes, Keys]], runs: pa.ChunkedArray) -> None:
+        """A file has a row for each pack, with the `opened` of each of its states."""
+        table = pa.table(list(map(list, zip(*packs, strict=True))), schema=_FILE)
         self._folder.mkdir(exist_ok=True)
         path = self._folder / f"{stem}.arrows"
         with path.open("wb") as file:
-            size = file.write(arrow_stream(table, "zstd"))
+            size = file.write(arrow_stream(table))
             file.flush()
             os.fsync(file.fileno())
         if os.name == "posix":
@@ -139,7 +151,7 @@ class Samples:
             os.close(folder)
         sql.run(
             "INSERT INTO sample_files SELECT $seq, $name, $size, run, count(*), max(opened) FROM kept GROUP BY run",
-            kept=table.select(["run", "opened"]),
+            kept=pa.table({"run": runs, "opened": pc.list_flatten(table["opened"])}),
             seq=seq,
             name=path.name,
             size=size,
@@ -153,7 +165,10 @@ class Samples:
         except FileNotFoundError:
             return _NO_STATES
         try:
-            table = pa.ipc.open_stream(data).read_all()
+            packs = unpack(data)
+            packs.validate(full=True)
+            table = pa.concat_tables(map(unpack, packs["states"].to_pylist()))
+            table = table.append_column("opened", pc.list_flatten(packs["opened"]))
             table.validate(full=True)
         except (OSError, pa.ArrowException) as error:
             log.error("Setting aside the damaged sample file %s: %s", path, error)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hearthcast.schemas.ledger import TABLES
+from hearthcast.schemas.ledger import TABLES, all_scores
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.game_keys import Keys
 from hearthcast.stream.store.curves import NewScores, add_scores, expire_curves, next_score_seq
@@ -77,8 +77,7 @@ class Store:
     def append(self, ledger: Mapping[str, pa.Table], offsets: Offsets | None = None) -> Appended:
         """All of a batch, with its offsets, is durable when this returns; or none of it is."""
         tables = _EMPTY | dict(ledger)
-        states, results = tables["states"], tables["results"]
-        scores = pa.concat_tables([states.select(TABLES["scores"].names), tables["scores"]])
+        scores, results = all_scores(tables), tables["results"]
         new, refusals = NewScores(_NOTHING, _NOTHING, _NOTHING, _NOTHING, 0, 0), []
         keys = seqs = _NOTHING
         with self._writing:
@@ -88,8 +87,8 @@ class Store:
                     refusals += define_decks(sql, self.lists, tables["decks"], self.next_game)
                 if len(scores):
                     new = add_scores(sql, self.index, scores, self.next_score, now)
-                    if (raw := new.rows < len(states)).any():
-                        self.samples.add(sql, self.next_score, states, new.rows[raw], new.keys[raw], new.opened[raw])
+                    if len(tables["packs"]):
+                        self.samples.add(sql, self.next_score, tables["packs"], scores["run"], new)
                 if len(results):
                     games, keys, seqs, conflicts = add_games(sql, self.index, results, self.next_game)
                     refusals += conflicts

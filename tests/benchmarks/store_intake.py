@@ -15,7 +15,7 @@ from tests.benchmarks.timing import print_table, spread
 from tests.services import Deployment, Service
 from tests.support import lines, states
 
-ROUNDS, RUNS = 130, 3
+ROUNDS, RUNS = 120, 3
 
 
 def fill(deployment, farm):

@@ -1,22 +1,29 @@
 import base64
 import json
+import random
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import jsonschema
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hearthcast.schemas.ledger import all_scores
 from hearthcast.schemas.published import published_schemas
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.arrow import arrow_messages
 from hearthcast.stream.encoding.dead_letters import dead_letter
 from hearthcast.stream.encoding.event_messages import event_messages
+from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.encoding.scores import score_messages
 from hearthcast.stream.encoding.text import csv_strings
-from tests.support import decoded, line, lines, rows, states
+from hearthcast.stream.kafka.ledger_messages import from_messages, to_messages
+from hearthcast.stream.scoring import score_batch
+from tests.support import busy_state, decoded, line, lines, rows, states
 
 NOW = datetime(2027, 1, 2, 7, 0, 0, 123456, UTC)
 ORIGIN = {"topic": "hearthcast.events", "partition": 1, "offset": 2}
@@ -73,6 +80,20 @@ def test_arrow_messages_fit_and_keep_every_row():
     messages = [message for _, message in arrow_messages(table)]
     assert max(map(len, messages)) <= MAX_MESSAGE_BYTES
     assert pa.concat_tables(pa.ipc.open_stream(message).read_all() for message in messages) == table
+
+
+def test_state_too_large_for_the_ledger_is_passed_on_as_its_score(starter):
+    huge, rng = busy_state(), random.Random(0)
+    for side in ("player", "opponent"):
+        minion = huge[side]["played_cards"][0]
+        huge[side]["played_cards"] = [
+            {**minion, "name": rng.randbytes(1000).hex(), "id": rng.randbytes(1000).hex()} for _ in range(256)
+        ]
+    scored = score_batch(starter, Batch.of_messages([lines([*states(6000), huge])]))
+    messages = list(to_messages(ledger_tables(scored, str, np.zeros(1))))
+    assert max(len(value) for value, _ in messages) <= MAX_MESSAGE_BYTES
+    ledger = from_messages(SimpleNamespace(value=value, headers=headers) for value, headers in messages)
+    assert (len(all_scores(ledger)), 0 < len(ledger["scores"]) < 3000) == (6001, True)
 
 
 def test_packing_changes_the_fate_of_no_record():

@@ -4,16 +4,16 @@ import threading
 import time
 from contextlib import closing
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from hearthcast.schemas.ledger import TABLES
+from hearthcast.schemas.ledger import TABLES, all_scores
 from hearthcast.stream.encoding.arrow import arrow_stream
 from hearthcast.stream.kafka.cluster import prepare_topics
 from hearthcast.stream.kafka.consumer import GroupConsumer
+from hearthcast.stream.kafka.ledger_messages import from_messages
 from hearthcast.stream.kafka.outputs import Output
 from hearthcast.stream.kafka.transactions import TransactionalProducer
 from tests.services import Deployment, new_broker
@@ -103,12 +103,14 @@ def test_bad_records_become_dead_letters_and_everything_is_counted(deployment, s
     )
     assert (empty["reason"], huge["truncated"], huge["size"]) == ("empty", True, 1_000_000)
 
-    counts = dict.fromkeys(TABLES, 0)
-    for message in deployment.read(deployment.topics.ledger):
-        name, table = dict(message.headers)["table"].decode(), pa.ipc.open_stream(message.value).read_all()
-        assert table.schema == TABLES[name]
-        counts[name] += len(table)
-    assert counts.items() >= {"states": 30, "results": 2, "decks": 1, "rejects": 3}.items()
+    ledger = from_messages(deployment.read(deployment.topics.ledger))
+    assert all(table.schema == TABLES[name] for name, table in ledger.items())
+    assert [len(table) for table in (all_scores(ledger), ledger["results"], ledger["decks"], ledger["rejects"])] == [
+        30,
+        2,
+        1,
+        3,
+    ]
 
     assert worker.metric("hearthcast_publish_to_score_seconds_count") == 30
     assert worker.metric("hearthcast_rejects_total", reason="wrong_type") == 1
