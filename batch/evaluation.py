@@ -1,19 +1,15 @@
 """Joins scores to their labels, and measures them."""
 
-import logging
 from collections.abc import Iterable
 from contextlib import closing
 
 import numpy as np
 
-from hearthcast.batch.labels import UNLABELLED, Outcomes
+from hearthcast.batch.labels import Outcomes, check_labelled
 from hearthcast.batch.spool import Spool
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import Quality
 from hearthcast.stream.quality import Tally
 from hearthcast.stream.scoring import Scored
-
-log = logging.getLogger(__name__)
 
 
 def evaluate_scores(batches: Iterable[Scored]) -> Quality:
@@ -28,8 +24,5 @@ def evaluate_scores(batches: Iterable[Scored]) -> Quality:
         for table in spool:
             labels = outcomes.labels(table)
             tally.add(table["win_probability"].to_numpy()[~np.isnan(labels)], labels[~np.isnan(labels)])
-    if not tally.states:
-        raise HearthcastError(UNLABELLED if states else "the files hold no states")
-    if tally.states < states:
-        log.warning("Left out %s states that have no `decision` and no result", f"{states - tally.states:,}")
+    check_labelled(tally.states, states)
     return tally.quality()

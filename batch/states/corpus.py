@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hearthcast.batch.labels import UNLABELLED, Outcomes, game_keys
+from hearthcast.batch.labels import Outcomes, check_labelled, game_names
 from hearthcast.batch.spool import Spool
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.decoding.decoder import Events
@@ -80,20 +80,11 @@ def build_corpus(
         survey = _Survey(cards)
         for states, labels in labelled():
             survey.add(states, labels)
-        if not survey.states:
-            raise HearthcastError(_why_empty(read, selected))
-        if survey.states < selected:
-            log.warning("Left out %s states that have no `decision` and no result", f"{selected - survey.states:,}")
+        if read and not selected:
+            raise HearthcastError(f"none of the {read:,} states is in the chosen turns and runs")
+        check_labelled(survey.states, selected)
         featurizer = Featurizer(choose_features(survey.ranking()), cards, survey.heroes())
         return _featurize(labelled(), survey.states, featurizer)
-
-
-def _why_empty(read: int, selected: int) -> str:
-    if not read:
-        return "the files hold no states"
-    if not selected:
-        return f"none of the {read:,} states is in the chosen turns and runs"
-    return UNLABELLED
 
 
 class _Survey:
@@ -139,7 +130,7 @@ def _featurize(parts: Iterable[tuple[pa.Table, NDArray[np.float32]]], count: int
         end = start + len(states)
         matrix[:, start:end], met = featurizer(states)
         labels[start:end] = some_labels
-        keys = game_keys(states)
+        keys = game_names(states)
         for key in keys.dictionary.to_pylist():
             game_numbers.setdefault(key, len(game_numbers))
         games[start:end] = look_up(keys.dictionary_decode(), game_numbers, -1)

@@ -22,7 +22,8 @@ _RATE = f"""wins + losses + draws AS games, wins, losses, draws, (wins + draws /
 # Ten wins and ten losses are added, so that a lucky game or two does not put a deck on top.
 _STRENGTH = "(wins + draws / 2 + 10) / (games + 20)"
 _TIER = f"if(games = 0, NULL, 1 + ({_STRENGTH} < 0.55)::INT + ({_STRENGTH} < 0.5)::INT + ({_STRENGTH} < 0.45)::INT)"
-_ORDERS = {
+_Sort = Literal["strength", "win_rate", "games"]
+_ORDERS: dict[_Sort, str] = {
     "strength": f"games > 0 DESC, {_STRENGTH} DESC",
     "win_rate": "win_rate DESC",
     "games": "games DESC",
@@ -62,7 +63,7 @@ def decks(
     paging: Paging,
     min_games: MinGames = 0,
     search: Annotated[str, Query(description="Part of any of a deck's names.")] = "",
-    sort: Literal["strength", "win_rate", "games"] = "strength",
+    sort: _Sort = "strength",
 ) -> Any:
     """The tier list."""
     ranked = _ranked(filters)
@@ -143,7 +144,7 @@ def cards(
     filters: Filters,
     paging: Paging,
     min_games: MinGames = 1,
-    sort: Literal["strength", "win_rate", "games"] = "strength",
+    sort: _Sort = "strength",
 ) -> Any:
     """For each card, the results of the decks that hold it."""
     where = filters.where(**_OF_DECKS)
