@@ -13,6 +13,7 @@ from hearthcast.stream.kafka.settings import KafkaSettings
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
+_TIMEOUTS = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
 _REFUSALS = (
     errors.AuthorizationError,
     errors.InvalidTopicError,
@@ -49,7 +50,8 @@ def prepare_topics(settings: KafkaSettings) -> None:
         try:
             admin = KafkaAdminClient(**settings.client_config())
         except (errors.KafkaError, ValueError) as error:
-            cause = str(complaints[-1] if complaints else error)
+            # The deadline can cut the last attempt short, so a timeout says least.
+            cause = str(min([*complaints, error], key=lambda one: isinstance(one, _TIMEOUTS)))
             if "disconnected" in cause or "Sasl" in cause:
                 cause += "; check the SASL login, and whether this port uses TLS"
             kind = UnreachableError if isinstance(error, errors.KafkaError) else HearthcastError

@@ -1,5 +1,7 @@
 import os
+import socket
 import subprocess
+import threading
 
 import pytest
 
@@ -63,3 +65,15 @@ def test_failed_login_names_its_cause_and_not_the_password(secured, trusted, pas
     done = hearthcast("publish", "-", "--kafka", address, *tls, input=b"{}", status=2, env=os.environ | login(password))
     assert cause in done.stderr
     assert password not in done.stderr
+
+
+def test_timeout_of_the_last_attempt_does_not_hide_why_the_first_failed():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def hang_up_once():
+            with listener.accept()[0] as connection:
+                connection.recv(2**16)
+
+        threading.Thread(target=hang_up_once, daemon=True).start()
+        done = hearthcast("publish", "-", "--kafka", f"127.0.0.1:{listener.getsockname()[1]}", input=b"{}", status=2)
+    assert "check the SASL login, and whether this port uses TLS" in done.stderr
