@@ -52,16 +52,21 @@ class Training(Struct, frozen=True):
     runs: list[str] = []
 
 
-class Manifest(Struct, frozen=True):
+class Folder(Struct, frozen=True):
+    """What the manifest of every kind of model has."""
+
     format: int
-    kind: Literal["states"]
+    kind: Literal["states", "decks"]
     version: str
     created_at: datetime
+    checksums: dict[FileName, str]
+    """SHA-256 of each file that scoring reads."""
+
+
+class Manifest(Folder, frozen=True):
     training: Training
     evaluation: dict[str, Quality]
     """Out-of-fold quality of the blend, and of each of its parts."""
     features: list[str]
     heroes: list[str]
     members: list[Member]
-    checksums: dict[FileName, str]
-    """SHA-256 of each file that scoring reads."""

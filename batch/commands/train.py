@@ -39,10 +39,11 @@ def states(
 
     Labels come from each state's `decision`, or from result events in any of the files.
     """
+    from hearthcast.batch.folders import check_destination
     from hearthcast.batch.reporting import print_quality, progress
     from hearthcast.batch.states import paper
     from hearthcast.batch.states.corpus import Selection, build_corpus
-    from hearthcast.batch.states.saving import check_destination, save_model
+    from hearthcast.batch.states.saving import save_model
     from hearthcast.schemas.cards import load_cards
     from hearthcast.schemas.manifest import Training
     from hearthcast.stream.features.cards import CardIndex
