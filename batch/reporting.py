@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from hearthcast.schemas.manifest import Quality
+from hearthcast.schemas.manifest import DeckManifest, Quality
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,34 @@ def progress(rounds: int) -> Iterator[Callable[[int, str], None]]:
                 logged = done
 
         yield report
+
+
+@contextmanager
+def stages() -> Iterator[Callable[[str], None]]:
+    """A spinner in a terminal; elsewhere, a log line for each stage. What follows a comma is detail."""
+    console, last = Console(stderr=True), ""
+    with console.status("") as spinner:
+
+        def report(doing: str) -> None:
+            nonlocal last
+            spinner.update(doing)
+            if (stage := doing.partition(",")[0]) != last and not console.is_terminal:
+                log.info("%s", stage.capitalize())
+            last = stage
+
+        yield report
+
+
+def print_deck_quality(manifest: DeckManifest) -> None:
+    console, training = Console(markup=False, highlight=False), manifest.training
+    console.print(f"Model {manifest.version}: {training.games:,} games of {training.played_decks:,} decks")
+    if quality := manifest.evaluation:
+        table = _table("Held-out decks", "RMSE", "Of the bot's mean", "Sampling noise", "In 95% interval")
+        errors = (
+            f"{100 * one:.2f} points" for one in (quality.error, quality.error_of_the_mean, quality.sampling_noise)
+        )
+        table.add_row(f"{quality.decks:,}", *errors, f"{quality.coverage:.0%}")
+        console.print(table)
 
 
 def print_quality(title: str, parts: Mapping[str, Quality]) -> None:

@@ -1,9 +1,11 @@
 """The card table: what Hearthcast knows of each card, reduced from CardDefs.xml or HearthstoneJSON."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pyarrow as pa
 
@@ -21,10 +23,25 @@ CARDS = pa.schema(
         "cost": pa.int32(),
         "attack": pa.int32(),
         "health": pa.int32(),
+        "armor": pa.int32(),
+        "overload": pa.int32(),
+        "spell_damage": pa.int32(),
+        "classes": pa.list_(pa.string()),
+        "race": pa.string(),
+        "keywords": pa.list_(pa.string()),
+        "requirements": pa.list_(pa.string()),
+        "text": pa.string(),
     }
 )
 
 _HELD_TYPES = {"MINION", "SPELL", "WEAPON", "HERO", "LOCATION"}
+_KEYWORDS = frozenset(
+    """ADJACENT_BUFF AURA BATTLECRY CANT_ATTACK CANT_BE_TARGETED_BY_SPELLS CHARGE CHOOSE_ONE COLOSSAL COMBO CORRUPT
+    DEATHRATTLE DISCOVER DIVINE_SHIELD DREDGE ECHO ELUSIVE ENRAGED FORGE FORGETFUL FREEZE HONORABLE_KILL INFUSE INSPIRE
+    LIFESTEAL MAGNETIC MINIATURIZE OUTCAST OVERHEAL OVERKILL OVERLOAD POISONOUS QUEST REBORN RUSH SECRET SILENCE
+    SPELLBURST SPELLPOWER START_OF_GAME STEALTH TAUNT TITAN TRADEABLE TRIGGER_VISUAL TWINSPELL WINDFURY""".split()  # noqa: SIM905
+)
+"""The tags of CardDefs.xml that HearthstoneJSON calls mechanics."""
 
 
 def load_cards(path: Path | None = None) -> pa.Table:
@@ -42,7 +59,7 @@ def load_cards(path: Path | None = None) -> pa.Table:
         cards = [card for card in read(path) if card["type"] in _HELD_TYPES and card["name"]]
         cards.sort(key=lambda card: (not card["collectible"], card["type"] == "HERO", card["dbf_id"]))
         table = pa.Table.from_pylist(cards, CARDS)
-    except (SyntaxError, ValueError, TypeError, AttributeError, OverflowError) as error:
+    except (SyntaxError, ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
         raise HearthcastError(f"{path}: not a CardDefs.xml or a HearthstoneJSON list of cards: {error}") from None
     if not cards:
         raise HearthcastError(f"{path}: holds no card that has a name, a type and a dbfId")
@@ -50,9 +67,14 @@ def load_cards(path: Path | None = None) -> pa.Table:
 
 
 def _from_card_defs(path: Path) -> Iterator[dict[str, Any]]:
-    from hearthstone import cardxml
+    """The library's own loader keeps every card in every language, and drops play requirements."""
+    from hearthstone import cardxml, enums
 
-    for card in cardxml.load(str(path))[0].values():
+    keywords = {name: enums.GameTag[name] for name in sorted(_KEYWORDS)}
+    for _, entity in ElementTree.iterparse(path):
+        if entity.tag != "Entity":
+            continue
+        card = cardxml.CardXML.from_xml(entity)
         yield {
             "dbf_id": card.dbf_id,
             "card_id": card.id,
@@ -64,18 +86,26 @@ def _from_card_defs(path: Path) -> Iterator[dict[str, Any]]:
             "cost": card.cost,
             "attack": card.atk,
             "health": card.health or card.durability,
+            "armor": card.armor,
+            "overload": card.overload,
+            "spell_damage": card.spell_damage,
+            "classes": sorted(one.name for one in card.classes) if card.multiple_classes else [],
+            "race": getattr(card.race, "name", None) if card.race else None,
+            "keywords": [name for name, tag in keywords.items() if card.tags.get(tag)],
+            "requirements": sorted({f"REQ_{one.attrib['reqID']}" for one in entity.iter("PlayRequirement")}),
+            "text": _plain(card.description),
         }
+        entity.clear()
 
 
 def _from_hearthstone_json(path: Path) -> Iterator[dict[str, Any]]:
     for card in json.loads(path.read_bytes()):
         if card.get("dbfId") is None:
             continue
-        name = card.get("name")
         yield {
             "dbf_id": card["dbfId"],
             "card_id": card.get("id"),
-            "name": name.get("enUS") if isinstance(name, dict) else name,
+            "name": _english(card.get("name")),
             "type": card.get("type", "").upper(),
             "card_class": (card.get("cardClass") or card.get("playerClass") or "NEUTRAL").upper(),
             "rarity": card.get("rarity"),
@@ -83,4 +113,21 @@ def _from_hearthstone_json(path: Path) -> Iterator[dict[str, Any]]:
             "cost": card.get("cost", 0),
             "attack": card.get("attack", 0),
             "health": card.get("health") or card.get("durability", 0),
+            "armor": card.get("armor", 0),
+            "overload": card.get("overload", 0),
+            "spell_damage": card.get("spellDamage", 0),
+            "classes": sorted(card.get("classes", ())),
+            "race": card.get("race"),
+            "keywords": sorted(card.get("mechanics", ())),
+            "requirements": sorted(card.get("playRequirements", ())),
+            "text": _plain(_english(card.get("text"))),
         }
+
+
+def _english(text: Any) -> Any:
+    return text.get("enUS") if isinstance(text, dict) else text
+
+
+def _plain(text: str | None) -> str:
+    """Without the markup of bold type, line breaks and numbers that Spell Damage changes."""
+    return " ".join(re.sub(r"</?\w>|\[x\]|[$#]", "", text or "").replace("_", " ").replace("\\n", " ").split())

@@ -70,3 +70,33 @@ class Manifest(Folder, frozen=True):
     features: list[str]
     heroes: list[str]
     members: list[Member]
+
+
+class DeckTraining(Struct, frozen=True):
+    recipe: Literal["best", "paper"]
+    source: Literal["games", "rates"]
+    decks: int
+    played_decks: int
+    games: int
+    half_life_days: float | None = None
+    epochs: int | None = None
+
+
+class DeckQuality(Struct, frozen=True):
+    """Errors of the win rates of held-out decks, by bot, as root mean squares of fractions."""
+
+    decks: int
+    error: float
+    error_of_the_mean: float
+    """Of giving every deck its bot's mean."""
+    sampling_noise: float
+    coverage: float
+    """Of the 95% intervals, with sampling noise allowed for."""
+
+
+class DeckManifest(Folder, frozen=True):
+    training: DeckTraining
+    evaluation: DeckQuality | None
+    bots: list[str]
+    """The most played first. The empty name is for games that name no bot."""
+    terms: dict[str, tuple[float, float]]

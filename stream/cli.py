@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "hearthcast.batch.commands.demo",
     "serve": "hearthcast.stream.commands.serve",
     "score": "hearthcast.stream.commands.score",
+    "rate": "hearthcast.stream.commands.rate",
     "publish": "hearthcast.stream.commands.publish",
     "worker": "hearthcast.stream.commands.worker",
     "train": "hearthcast.batch.commands.train",

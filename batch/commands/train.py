@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import Cards, Files, command_line
+from hearthcast.stream.commands.options import Cards, Files, HalfLife, command_line
 
 log = logging.getLogger(__name__)
 
@@ -62,4 +62,66 @@ def states(
     training = Training(recipe, len(corpus.labels), games, folds, seeds, seed, min_turn, max_turn, run or [])
     manifest = save_model(out, corpus, trained, training)
     print_quality(f"Model {manifest.version}, out of fold", manifest.evaluation)
+    log.info("Wrote %s", out)
+
+
+@app.command()
+def decks(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new model folder.")],
+    decks: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="Deck lists, played or not. Can be repeated. Results may give codes instead."
+        ),
+    ] = None,
+    games: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A table of games, or result events. Can be repeated.")
+    ] = None,
+    rates: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of deck and win_rate, and perhaps games and bot.")
+    ] = None,
+    snapshot: Annotated[Path | None, typer.Option(metavar="FILE", help="A snapshot of the store.")] = None,
+    cards: Cards = None,
+    recipe: Annotated[Literal["best", "paper"], typer.Option(help="How to train.")] = "best",
+    half_life: HalfLife = 14,
+    epochs: Annotated[
+        int | None,
+        typer.Option(min=1, help="For the paper's recipe: scales all its epochs, as if its 5,000 were this."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**30, help="For the paper's recipe.")] = 0,
+) -> None:
+    """Train the model that rates decks, from games or from their win rates."""
+    if sum(map(bool, (games, rates, snapshot))) != 1:
+        raise typer.BadParameter("give one of --games, --rates and --snapshot")
+    if epochs and recipe != "paper":
+        raise typer.BadParameter("--epochs is for --recipe paper")
+
+    from hearthcast.batch.decks.evidence import Roster
+    from hearthcast.batch.decks.game_files import read_games
+    from hearthcast.batch.decks.games import gather_games
+    from hearthcast.batch.decks.rate_files import read_rates
+    from hearthcast.batch.decks.training import Recipe, train_deck_model
+    from hearthcast.batch.folders import check_destination
+    from hearthcast.batch.reporting import print_deck_quality, stages
+    from hearthcast.schemas.cards import load_cards
+    from hearthcast.stream.decks.files import read_decks
+    from hearthcast.stream.decks.lists import DeckLists
+    from hearthcast.stream.features.cards import CardIndex
+
+    check_destination(out)
+    log.info("Reading cards, decks and results")
+    index = CardIndex(load_cards(cards))
+    roster = Roster(lists := DeckLists(index), read_decks(decks or (), lists))
+    if rates:
+        evidence = read_rates(rates, roster)
+    elif snapshot:
+        from hearthcast.batch.decks.snapshot import open_snapshot, stored_games
+
+        with open_snapshot(snapshot) as opened:
+            evidence = gather_games(stored_games(opened, roster), roster, half_life)
+    else:
+        evidence = gather_games(read_games(games or (), roster), roster, half_life)
+    with stages() as report:
+        manifest = train_deck_model(evidence, index, out, Recipe(recipe, epochs, seed), report)
+    print_deck_quality(manifest)
     log.info("Wrote %s", out)

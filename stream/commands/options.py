@@ -23,6 +23,9 @@ Cards = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="CardDefs.xml or HearthstoneJSON, for other cards than the default."),
 ]
+HalfLife = Annotated[
+    float, typer.Option(min=0.1, metavar="DAYS", help="A game this much older weighs half as much for decks.")
+]
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="Default: the first free port from 8484.")]
 
 

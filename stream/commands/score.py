@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.commands.options import Files, Model, command_line
 
 app = command_line()
@@ -29,14 +28,13 @@ def score(
 
     Rejected records are reported on standard error, and make the exit status 1.
     """
-    from hearthcast.stream.encoding.score_files import opened, writer_for
+    from hearthcast.stream.encoding.output_files import opened, output_apart_from, writer_for
+    from hearthcast.stream.encoding.score_files import SCORE_WRITERS
     from hearthcast.stream.file_scoring import FileRun
     from hearthcast.stream.model.folder import load_model
 
-    output = None if output == Path("-") else output
-    reading, write = FileRun(files), writer_for(output)
-    if output and output.resolve() in [file.resolve() for file in files]:
-        raise HearthcastError(f"{output} is also an input; name another file for the scores")
+    output = output_apart_from(files, output)
+    reading, write = FileRun(files), writer_for(output, SCORE_WRITERS)
     with opened(output) as file:
         write(reading.scored(load_model(model)), file)
     if reading.rejected:

@@ -1,7 +1,9 @@
 """Streams files as batches, in constant memory: JSON in any layout, or Parquet; `-` is standard input."""
 
+import csv
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +28,25 @@ _COMPRESSION = {".gz": "gzip", ".zst": "zstd"}
 def read_files(paths: Sequence[Path]) -> Iterator[tuple[Path, Batch]]:
     """Every file is looked for at once, so that a slip in the last name does not waste a long run."""
     for path in paths:
-        if path != STDIN and (path.is_dir() or not path.exists()):
-            raise HearthcastError(f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}")
+        _look_for(path)
     return ((path, batch) for path in paths for batch in _read_file(path))
+
+
+def open_stream(path: Path) -> Any:
+    """The file's bytes, uncompressed."""
+    file = sys.stdin.buffer if path == STDIN else path.open("rb")
+    compression = _COMPRESSION.get(path.suffix.lower())
+    return pa.CompressedInputStream(file, compression) if compression else file
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong in reading a file becomes one error that names it."""
+    _look_for(path)
+    try:
+        yield
+    except (OSError, ValueError, csv.Error, pa.ArrowException, Fault) as error:
+        raise HearthcastError(f"{path}: cannot be read: {error}") from None
 
 
 def describe(path: Path, reject: dict[str, Any]) -> str:
@@ -42,11 +60,14 @@ def describe(path: Path, reject: dict[str, Any]) -> str:
     return f"{place}: {reject['detail']}"
 
 
+def _look_for(path: Path) -> None:
+    if path != STDIN and (path.is_dir() or not path.exists()):
+        raise HearthcastError(f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}")
+
+
 def _read_file(path: Path) -> Iterator[Batch]:
-    try:
+    with reading(path):
         yield from _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_json(path)
-    except (OSError, ValueError, pa.ArrowException, Fault) as error:
-        raise HearthcastError(f"{path}: cannot be read: {error}") from None
 
 
 def _read_parquet(path: Path) -> Iterator[Batch]:
@@ -61,9 +82,7 @@ def _read_parquet(path: Path) -> Iterator[Batch]:
 
 def _read_json(path: Path) -> Iterator[Batch]:
     framer = FileFramer(_MAX_RECORD_BYTES)
-    with sys.stdin.buffer if path == STDIN else path.open("rb") as file:
-        compression = _COMPRESSION.get(path.suffix.lower())
-        stream = pa.CompressedInputStream(file, compression) if compression else file
+    with open_stream(path) as stream:
         while True:
             block = stream.read(_BLOCK_BYTES)
             if len(records := framer.feed(block)):

@@ -1,10 +1,6 @@
 """Writes scores as CSV, JSON Lines, Parquet or the AAIA'17 submission, a batch at a time."""
 
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -66,36 +62,9 @@ def _write_submission(batches: Iterable[Scored], file: BinaryIO) -> None:
         file.write(whole_text(concatenate(probabilities, "\n")))
 
 
-_WRITERS: dict[str, Writer] = {
+SCORE_WRITERS: dict[str, Writer] = {
     ".csv": _write_csv,
     ".jsonl": _write_json_lines,
     ".parquet": _write_parquet,
     ".txt": _write_submission,
 }
-
-
-def writer_for(path: Path | None) -> Writer:
-    if path is not None and path.suffix.lower() not in _WRITERS:
-        raise HearthcastError(f"{path}: the output's name must end in one of {', '.join(_WRITERS)}")
-    return _WRITERS[path.suffix.lower() if path else ".csv"]
-
-
-@contextmanager
-def opened(path: Path | None) -> Iterator[BinaryIO]:
-    """Standard output, or a file that takes the place of the old one only once it is whole."""
-    if path is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    if not path.absolute().parent.is_dir():
-        raise HearthcastError(f"{path}: there is no folder {path.parent}")
-    if path.is_dir():
-        raise HearthcastError(f"{path} is a folder")
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -23,6 +23,9 @@ class CardIndex:
     def row_of(self, card_id: str) -> int:
         return self._by_id.get(card_id, self.unknown)
 
+    def row_of_card(self, name: str, dbf_id: int) -> int:
+        return self._by_name[name] if name in self._by_name else self.row_of(str(dbf_id))
+
     def rows(self, names: pa.StringArray, ids: pa.StringArray) -> NDArray[np.intp]:
         rows = look_up(names, self._by_name, self.unknown)
         if len(unnamed := np.flatnonzero(rows == self.unknown)):

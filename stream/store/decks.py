@@ -5,9 +5,9 @@ from typing import Any
 import pyarrow as pa
 
 from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.decks.lists import Deck, DeckLists
 from hearthcast.stream.decoding.rejects import Fault
 from hearthcast.stream.store.database import Sql
-from hearthcast.stream.store.deck_lists import Deck, DeckLists
 from hearthcast.stream.store.refusals import Refusal
 from hearthcast.stream.store.rollups import AWAITED, count_games
 

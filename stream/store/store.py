@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from hearthcast.schemas.ledger import TABLES, all_scores
+from hearthcast.stream.decks.lists import DeckLists
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.game_keys import Keys
 from hearthcast.stream.store.curves import NewScores, add_scores, expire_curves, next_score_seq
 from hearthcast.stream.store.database import Database, Sql
-from hearthcast.stream.store.deck_lists import DeckLists
 from hearthcast.stream.store.decks import define_decks, meet_decks
 from hearthcast.stream.store.game_index import CLOSED, ENDED, OPENED, GameIndex
 from hearthcast.stream.store.games import add_games, judge_earlier_scores

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.api.event_stream import _Reader
+from hearthcast.stream.decks.lists import DeckLists
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.features.cards import CardIndex
@@ -22,7 +23,6 @@ from hearthcast.stream.game_keys import game_keys
 from hearthcast.stream.scoring import score_batch
 from hearthcast.stream.store import database, rollups
 from hearthcast.stream.store.database import Database
-from hearthcast.stream.store.deck_lists import DeckLists
 from hearthcast.stream.store.drift import DriftMeter
 from hearthcast.stream.store.game_index import ENDED, OPENED, GameIndex
 from hearthcast.stream.store.live_quality import live_quality

@@ -20,6 +20,15 @@ class Deck(NamedTuple):
     cards: list[dict[str, Any]]
 
 
+_RENAMED = {
+    592: ("Succubus", "Felstalker"),
+    556: ("Illidan Stormrage", "Xavius"),
+    2172: ("Mistress of Pain", "Queen of Pain"),
+    42011: ("Hallucination", "Spore Hallucination"),
+}
+"""By dbfId. Either name is understood with a card file of any age, unless that gives it to another card."""
+
+
 def _loosely(name: str) -> str:
     return " ".join(name.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold().split())
 
@@ -35,6 +44,11 @@ class DeckLists:
                 self._by_name.setdefault(_loosely(card["name"]), card)
             if card["type"] == "HERO" and collectible:
                 self._heroes.setdefault(class_named(card["card_class"] or ""), card["dbf_id"])
+        for dbf_id, names in _RENAMED.items():
+            if (row := cards.row_of(str(dbf_id))) != cards.unknown:
+                for name in map(_loosely, names):
+                    if self._by_name.get(name, {"type": "HERO"})["type"] == "HERO":
+                        self._by_name[name] = self._cards[row]
         self._class_of = dict(zip(*(cards.table[name].to_pylist() for name in ("dbf_id", "card_class")), strict=True))
 
     def from_code(self, code: str) -> Deck:
@@ -50,6 +64,9 @@ class DeckLists:
     def from_names(self, hero_class: str, listed: list[tuple[str, int]]) -> Deck:
         return self._deck(hero_class, [(self._named(name), copies) for name, copies in listed], None)
 
+    def from_ids(self, hero_class: str, listed: list[tuple[int, int]]) -> Deck:
+        return self._deck(hero_class, [(self._with_id(dbf_id), copies) for dbf_id, copies in listed], None)
+
     def _with_id(self, dbf_id: int) -> dict[str, Any]:
         row = self._index.row_of(str(dbf_id))
         return self._cards[row] if row != self._index.unknown else {"dbf_id": dbf_id, "name": f"Card {dbf_id}"}
@@ -58,7 +75,7 @@ class DeckLists:
         if card := self._by_name.get(_loosely(name)):
             return card
         near = [self._by_name[one]["name"] for one in difflib.get_close_matches(_loosely(name), self._by_name, 3, 0.75)]
-        advice = f"did you mean {' or '.join(near)}?" if near else "`serve --cards` names another card file"
+        advice = f"did you mean {' or '.join(near)}?" if near else "--cards names another card file"
         raise Fault(Reason.BAD_VALUE, f"has {name[:60]!r}, which is no collectible card; {advice}", "cards")
 
     def _deck(self, hero_class: str, listed: list[tuple[dict[str, Any], int]], code: str | None) -> Deck:

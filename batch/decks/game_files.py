@@ -1,0 +1,102 @@
+"""Reads games from files: the AAIA'18 layout, a table with the fields of results, or events."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hearthcast.batch.decks.evidence import Roster
+from hearthcast.batch.spool import Spool
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.events import RESULT
+from hearthcast.stream.decks.files import deck_of
+from hearthcast.stream.decoding.files import STDIN, open_stream, reading
+from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.decoding.sheets import Rows, Sheet
+
+_CHALLENGE = ("game_id", "player_bot", "player_deck", "opponent_bot", "opponent_deck", "winner")
+_NEEDED = ("player_deck", "opponent_deck", "winner")
+_WINNERS = {"player_0 won": "player", "player_1 won": "opponent"} | {one: one for one in ("player", "opponent", "draw")}
+
+
+def read_games(paths: Sequence[Path], roster: Roster) -> Iterator[pa.Table]:
+    """Deck events among them go to the roster."""
+    events = [path for path in paths if _holds_json(path)]
+    if events:
+        yield from _from_events(events, roster)
+    for path in paths:
+        if path not in events:
+            yield from _from_sheet(Sheet(path))
+
+
+def _holds_json(path: Path) -> bool:
+    with reading(path):
+        if path == STDIN:
+            head = open_stream(path).peek(256)
+        else:
+            with open_stream(path) as stream:
+                head = stream.read(256)
+    return bool(re.match(rb"(\xef\xbb\xbf)?[\s\[]*\{", head))
+
+
+def _from_events(paths: Sequence[Path], roster: Roster) -> Iterator[pa.Table]:
+    """Results wait on disk, since a deck may be defined after its games."""
+    from hearthcast.stream.file_scoring import FileRun
+
+    files, spool = FileRun(paths), Spool()
+    for events in files.decoded():
+        spool.append(events.results.select(RESULT.schema.names))
+        for event in events.decks.to_pylist(maps_as_pydicts="lossy"):
+            try:
+                roster.define(deck_of(event, roster.lists))
+            except (ValueError, Fault) as error:
+                raise HearthcastError(f"the deck {event['name']!r}: {error}") from None
+    if files.rejected:
+        raise HearthcastError(f"{files.rejected:,} records were rejected; fix them first")
+    yield from spool
+    spool.close()
+
+
+def _from_sheet(sheet: Sheet) -> Iterator[pa.Table]:
+    if set(_NEEDED) <= set(sheet.headings):
+        batches = sheet.rows(sheet.headings, header=True)
+    elif len(sheet.first) == len(_CHALLENGE):
+        # The challenge has no header, and those that people add are in their own language.
+        header = sheet.first[-1].lower() not in _WINNERS and not re.fullmatch(r"[\d.,]+", sheet.first[0])
+        batches = sheet.rows(_CHALLENGE, header=header)
+    else:
+        raise HearthcastError(
+            f"{sheet.path}: games must be like `100001;A1;deck1;A2;deck2;PLAYER_0 WON`, "
+            f"or have a header with {', '.join(_NEEDED)}"
+        )
+    return map(_results, batches)
+
+
+def _results(rows: Rows) -> pa.Table:
+    winners = pc.index_in(pc.utf8_lower(rows["winner"]), pa.array(_WINNERS))
+    rows.require("winner", winners.is_valid(), "write PLAYER_0 WON, PLAYER_1 WON, player, opponent or draw")
+    columns = {
+        name: rows[name] if name in rows else pa.nulls(len(winners), pa.string()) for name in RESULT.schema.names
+    }
+    for name in ("game_id", *_NEEDED[:2]):
+        if name in rows:
+            rows.require(name, pc.greater(pc.binary_length(rows[name]), 0), "every game needs one")
+            if pc.match_substring_regex(rows[name], r"[.,]0$").true_count:
+                columns[name] = pc.replace_substring_regex(rows[name], r"^(\d+)[.,]0$", r"\1")
+    if "game_id" not in rows:
+        columns["game_id"] = pc.binary_join_element_wise(str(rows.path), pa.array(rows.lines).cast(pa.string()), ":")
+    columns["run"] = columns["run"].fill_null("default")
+    columns["winner"] = pa.array(_WINNERS.values()).take(winners)
+    columns["first"] = np.ones(len(winners), np.bool_)
+    if "first" in rows:
+        flags = rows.matching("first", "true|false|1|0|", "write true or false")
+        columns["first"] = pc.invert(pc.match_substring_regex(flags, "^[fF0]"))
+    days = columns["played_at"]
+    if "played_at" in rows:
+        days = pc.strptime(pc.utf8_slice_codeunits(days, 0, 10), "%Y-%m-%d", "us", error_is_null=True)
+        rows.require("played_at", pc.or_(days.is_valid(), pc.equal(rows["played_at"], "")), "start it like 2027-01-31")
+    columns["played_at"] = days.cast(pa.timestamp("us"))
+    return pa.table(columns).cast(RESULT.schema)

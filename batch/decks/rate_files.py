@@ -1,0 +1,77 @@
+"""Reads a table of win rates: `deck,win_rate`, with `games` and `bot` if they are known."""
+
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hearthcast.batch.decks.evidence import Evidence, Roster
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.decoding.sheets import Rows, Sheet
+
+log = logging.getLogger(__name__)
+
+ASSUMED_GAMES = 1000
+
+_RATE = r"(\d+[.,]?\d*|[.,]\d+)(e-\d+)?\s?%?"
+_SYNONYMS = {"winrate": "win_rate", "rate": "win_rate", "deck_code": "deck", "deck_name": "deck", "deckname": "deck"}
+
+
+def read_rates(path: Path, roster: Roster) -> Evidence:
+    """Rows for one list and bot are pooled. A deck's row for all bots gives way to its rows for each."""
+    rows = _read(Sheet(path))
+    rates, games = _rates(rows), np.full(len(rows.lines), float(ASSUMED_GAMES))
+    if "games" in rows:
+        counts = rows.matching("games", r"\d{1,15}([.,]00?)?", "write a whole number, with no separator of thousands")
+        games = pc.replace_substring(counts, ",", ".").cast(pa.float64()).to_numpy()
+    else:
+        log.info("%s has no `games` column; each rate counts as %s games", path, f"{ASSUMED_GAMES:,}")
+    decks = []
+    for line, name in zip(rows.lines, rows["deck"].to_pylist(), strict=True):
+        try:
+            decks.append(roster.deck(re.sub(r"^(\d+)[.,]0$", r"\1", name)))
+        except HearthcastError as error:
+            raise HearthcastError(f"{path}:{line}: {error}") from None
+    bots = rows["bot"].to_pylist() if "bot" in rows else [""] * len(decks)
+    by_bot = {deck for deck, bot in zip(decks, bots, strict=True) if bot}
+    kept = [row for row, deck in enumerate(decks) if games[row] and (bots[row] or deck not in by_bot)]
+    if not kept:
+        raise HearthcastError(f"{path}: holds no rate that has any games")
+    pairs, entrant = np.unique([(decks[row], roster.bot(bots[row])) for row in kept], axis=0, return_inverse=True)
+    wins, played = (np.bincount(entrant, values[kept]).astype(np.float64) for values in (rates * games, games))
+    return Evidence(roster.decks, list(roster.bots), pairs[:, 0], pairs[:, 1], wins, played)
+
+
+def _read(sheet: Sheet) -> Rows:
+    headings = [_SYNONYMS.get(name, name) for name in sheet.headings]
+    numeric = [bool(re.fullmatch(_RATE, cell)) for cell in sheet.first[1:]]
+    if header := {"deck", "win_rate"} <= set(headings):
+        names = headings
+    elif numeric == [True] or (numeric == [True, True] and re.search("[.,%]", sheet.first[1])):
+        names = ["deck", "win_rate", "games"][: len(sheet.first)]
+    elif numeric == [False, True]:
+        names = ["bot", "deck", "win_rate"]
+    else:
+        raise HearthcastError(f"{sheet.path}: cannot tell its columns apart; add a header such as deck,win_rate,games")
+    return sheet.whole(names, header=header)
+
+
+def _rates(rows: Rows) -> NDArray[np.float64]:
+    """A table with no % sign is in percent if it has a rate over 1."""
+    cells = rows.matching("win_rate", _RATE, "write a fraction such as 0.52, or a percentage")
+    signed = np.asarray(pc.ends_with(cells, "%"))
+    numbers = pc.replace_substring(pc.replace_substring_regex(cells, r"\s?%", ""), ",", ".")
+    values: NDArray[np.float64] = numbers.cast(pa.float64()).to_numpy()
+    rows.require("win_rate", values <= 100, "no rate is over 100%")
+    if bare := (values[~signed] > 1).any():
+        rows.require(
+            "win_rate",
+            signed | (values == 0) | (values >= 1),
+            "other rates are over 1, so it may be a fraction or a percentage; give all as fractions, or with % signs",
+        )
+        log.info("%s has rates over 1, so all are read as percentages", rows.path)
+    return np.where(signed | bare, values / 100, values)

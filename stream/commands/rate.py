@@ -1,0 +1,78 @@
+"""`hearthcast rate`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hearthcast.stream.commands.options import command_line
+
+log = logging.getLogger(__name__)
+
+app = command_line()
+
+
+@app.command()
+def rate(
+    model: Annotated[str, typer.Option(metavar="DIR", help="A folder or URI that `train decks` wrote.")],
+    decks: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="DECKS...", help="Deck codes, or files of decks; - is standard input."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="A .csv, .jsonl or .parquet. Default: CSV on standard output."
+        ),
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DECKS", help="The field, instead of every played deck. Can be repeated."),
+    ] = None,
+    against_bot: Annotated[str | None, typer.Option(metavar="BOT", help="The field's bot, instead of each.")] = None,
+    swaps: Annotated[
+        int | None, typer.Option(min=1, max=100, metavar="N", help="Give each deck's N best swaps of one card.")
+    ] = None,
+    template: Annotated[Path | None, typer.Option(metavar="FILE", help="Fill in this AAIA'18 submission.")] = None,
+    effects: Annotated[bool, typer.Option("--effects", help="Give each card's effect. Takes no decks.")] = False,
+    cards: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="CardDefs.xml or HearthstoneJSON, for cards newer than the model."),
+    ] = None,
+) -> None:
+    """Predict the win rates of decks, with 95% intervals: over all bots, and with each."""
+    if effects == bool(decks) or sum(map(bool, (swaps, template, effects))) > 1:
+        raise typer.BadParameter("give decks, with at most one of --swaps and --template; or --effects alone")
+
+    import pyarrow as pa
+
+    from hearthcast.schemas.cards import load_cards
+    from hearthcast.schemas.errors import HearthcastError
+    from hearthcast.stream.decks.files import read_decks
+    from hearthcast.stream.decks.folder import load_deck_model
+    from hearthcast.stream.decks.swaps import best_swaps
+    from hearthcast.stream.decks.template import filled_template
+    from hearthcast.stream.encoding.output_files import TABLE_WRITERS, opened, output_apart_from, writer_for
+
+    output = output_apart_from(map(Path, [*(decks or ()), *(against or ()), *filter(None, [template])]), output)
+    write = writer_for(None if template else output, TABLE_WRITERS)
+    rater = load_deck_model(model, load_cards(cards) if cards else None)
+    named = read_decks(decks or (), rater.lists)
+    field = rater.field([one.deck for one in read_decks(against or (), rater.lists)], against_bot)
+    if unseen := sorted({name for one in named for name in rater.unseen_cards(one.deck)}):
+        log.info("%d cards were in no deck at training, such as %s", len(unseen), ", ".join(unseen[:5]))
+    with opened(output) as file:
+        if template:
+            file.write(filled_template(template, rater, named, field))
+        elif swaps:
+            found = [(one.name, best_swaps(rater, one.deck, swaps, field)) for one in named]
+            write(
+                pa.concat_tables(some.add_column(0, "deck", pa.repeat(name, len(some))) for name, some in found), file
+            )
+        elif named:
+            write(rater.rate([one.name for one in named], [one.deck for one in named], field), file)
+        elif rater.has_intervals:
+            write(rater.effects, file)
+        else:
+            raise HearthcastError("the paper's recipe gives no effects of cards; train with --recipe best")

@@ -1,0 +1,1 @@
+"""Deck lists, and the model that rates them."""

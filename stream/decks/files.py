@@ -1,0 +1,120 @@
+"""Reads decks as users have them: deck codes in any text, the AAIA'18 files, or deck events."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hearthcast.schemas.decks import CLASSES, class_named
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.fields import MAX_LIST_ITEMS
+from hearthcast.stream.decks.lists import Deck, DeckLists
+from hearthcast.stream.decoding.files import open_stream, reading
+from hearthcast.stream.decoding.rejects import Fault
+
+CODE = re.compile(r"AA[A-Za-z0-9+/=]{12,}")
+"""What is taken for a deck code, whole or not."""
+
+_GAP = re.compile(r"[\s,\[\]\ufeff]*")
+
+
+class NamedDeck(NamedTuple):
+    name: str
+    deck: Deck
+    run: str | None = None
+
+
+def read_decks(sources: Sequence[str], lists: DeckLists) -> list[NamedDeck]:
+    """Each source is a file, `-`, or itself a deck code. A deck with no name goes by its code."""
+    found = []
+    for source in sources:
+        if "\n" in source or CODE.fullmatch(source):
+            text, source = source, "the deck given"
+        else:
+            with reading(Path(source)), open_stream(Path(source)) as stream:
+                text = stream.read().decode("utf-8-sig")
+        found += decks_in(text, lists, source)
+    return found
+
+
+def decks_in(text: str, lists: DeckLists, source: str) -> list[NamedDeck]:
+    decks, records = [], _json_records if re.match(r'\s*(\{|\[\s*["{])', text) else _coded_records
+    for line, record in records(text, source):
+        try:
+            decks.append(deck_of(record, lists))
+        except (ValueError, Fault) as error:
+            raise HearthcastError(f"{source}:{line}: {error}") from None
+    if not decks:
+        raise HearthcastError(f"{source}: holds no deck; give deck codes, or JSON with `hero` and `cards`")
+    return decks
+
+
+def deck_of(record: dict[str, Any], lists: DeckLists) -> NamedDeck:
+    """From a deck event, or the same as the AAIA'18 files have it, with every value in a list."""
+    fields = {key.lower(): _unwrapped(value) for key, value in record.items()}
+    name, code, cards = (
+        fields.get("deckname", fields.get("name")),
+        fields.get("code", fields.get("deck")),
+        fields.get("cards"),
+    )
+    if code:
+        deck = lists.from_code(str(code))
+    elif not isinstance(cards, dict) or not cards:
+        raise ValueError('a deck needs `code`, or `hero` and `cards` such as {"Fireball": 2}')
+    elif hero_class := class_named(str(fields.get("hero"))):
+        deck = lists.from_names(hero_class, [(card, _copies(card, copies)) for card, copies in cards.items()])
+    else:
+        raise ValueError(f"hero must be one of {', '.join(CLASSES)}")
+    run = fields.get("run", "default" if "type" in fields else None)
+    return NamedDeck(deck.code or deck.id if name is None else str(name), deck, None if run is None else str(run))
+
+
+def _unwrapped(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _copies(card: str, given: Any) -> int:
+    if isinstance(copies := _unwrapped(given), bool) or copies not in range(1, MAX_LIST_ITEMS + 1):
+        raise ValueError(f"the copies of {card[:60]!r} must be a whole number from 1 to {MAX_LIST_ITEMS}")
+    return int(copies)
+
+
+def _json_records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Events of other types are passed over."""
+    decoder, end, line = json.JSONDecoder(), 0, 1
+    while (start := _GAP.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", end, start)
+        try:
+            record, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise HearthcastError(f"{source}:{line}: not JSON: {error}") from None
+        listed = record.get("decks") if isinstance(record, dict) else None
+        for one in listed if isinstance(listed, list) else [record]:
+            if isinstance(one, str):
+                yield from ((line, coded) for _, coded in _coded_records(one, source, started=True))
+            elif not isinstance(one, dict):
+                raise HearthcastError(f"{source}:{line}: a deck must be a JSON object, or a deck code")
+            elif str(one.get("type", "state" if "gamestate_id" in one else "deck")).lower() == "deck":
+                yield line, one
+        line += text.count("\n", start, end)
+
+
+def _coded_records(text: str, source: str, started: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A code's name is the `###` line above it, as the game copies it, or else the first words beside it."""
+    title = None
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line.startswith("###"):
+            title = line[3:].strip()
+        if line.startswith("#") or not line.strip(",; \t"):
+            continue
+        separator = next((one for one in "\t;" if one in re.sub(r'"[^"]*"', "", line)), ",")
+        cells = [cell.strip() for cell in next(csv.reader([line[: 2**16]], delimiter=separator))]
+        codes = [cell for cell in cells if CODE.fullmatch(cell)]
+        if len(codes) == 1:
+            words = [cell for cell in cells if cell != codes[0] and not re.fullmatch(r"[\d.,% ]*", cell)]
+            yield number, {"code": codes[0], "name": next(iter(words), title or None)}
+            title, started = None, True
+        elif codes or started or re.search(r"[A-Za-z0-9+/]{32}", line):
+            raise HearthcastError(f"{source}:{number}: {line[:60]!r} is not one deck code, with or without a name")

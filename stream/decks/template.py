@@ -1,0 +1,40 @@
+"""Fills in the AAIA'18 challenge's submission: a line for each bot and deck, with its rate in percent."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.decks.files import NamedDeck
+from hearthcast.stream.decks.matchups import Entrants
+from hearthcast.stream.decks.model import DeckModel
+from hearthcast.stream.decoding.sheets import Sheet
+from hearthcast.stream.encoding.text import concatenate, csv_strings, whole_text
+
+log = logging.getLogger(__name__)
+
+
+def filled_template(path: Path, model: DeckModel, decks: Sequence[NamedDeck], field: Entrants | None) -> bytes:
+    """In the template's order, and as the challenge wants it: with semicolons and no header."""
+    sheet = Sheet(path)
+    if len(sheet.first) != 3:
+        raise HearthcastError(f"{path}: a template's lines must be like `A1;deck115853;50.0`")
+    rows = sheet.whole(["bot", "deck", "rate"], header=not re.fullmatch(r"[\d.,% ]*", sheet.first[2]))
+    numbers: dict[str, int] = {}
+    for number, one in enumerate(decks):
+        if decks[numbers.setdefault(one.name, number)].deck.id != one.deck.id:
+            raise HearthcastError(f"the deck name {one.name!r} is given to two different lists")
+    names, bots = rows["deck"].to_pylist(), rows["bot"].to_pylist()
+    rows.require("deck", [name in numbers for name in names], "no deck given has that name")
+    if unknown := sorted(set(bots) - set(model.bots)):
+        log.warning("The model has no games of %s; their lines get the rate over all bots", ", ".join(unknown))
+    columns = [model.bots.index(bot) + 1 if bot in model.bots else 0 for bot in bots]
+    rates = model.rates(model.belief_of([one.deck for one in decks]), field)[
+        [numbers[name] for name in names], columns, 0
+    ]
+    percent = pa.array(np.round(100 * rates, 3))
+    return whole_text(concatenate(csv_strings(rows["bot"]), ";", csv_strings(rows["deck"]), ";", percent, "\n"))
