@@ -3,16 +3,15 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 import pyarrow as pa
-import pyarrow.fs
 import pyarrow.parquet as pq
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import FORMAT, Folder
+from hearthcast.stream.locations import Location, Where, shown
 
 MANIFEST, CARDS, REFERENCE = "manifest.json", "cards.parquet", "reference.parquet"
 
@@ -24,31 +23,31 @@ class _Head(msgspec.Struct):
     kind: str = ""
 
 
-def file_system_of(location: str | Path) -> tuple[pyarrow.fs.FileSystem, str]:
-    if "://" in str(location):
-        return pyarrow.fs.FileSystem.from_uri(location)  # type: ignore[no-any-return]
-    return pyarrow.fs.LocalFileSystem(), Path(location).absolute().as_posix()
-
-
 @contextmanager
-def opening(location: str | Path) -> Iterator[None]:
+def opening(location: Where) -> Iterator[None]:
     """Whatever is wrong with a folder becomes one error that names it."""
     try:
         yield
     except KeyError as error:
-        raise HearthcastError(f"model {location}: {MANIFEST} does not list {error}") from None
+        raise HearthcastError(f"model {shown(location)}: {MANIFEST} does not list {error}") from None
     except (HearthcastError, OSError, ValueError, msgspec.DecodeError) as error:
-        raise HearthcastError(f"model {location}: {error}") from None
+        raise HearthcastError(f"model {shown(location)}: {error}") from None
 
 
-def read_folder(location: str | Path, kind: str, described: type[Described]) -> tuple[Described, dict[str, bytes]]:
-    system, root = file_system_of(location)
+def kind_of_folder(location: Where) -> str:
+    with opening(location):
+        if (text := (Location.of(location) / MANIFEST).read()) is None:
+            raise HearthcastError(f"it has no {MANIFEST}; is it a folder that `hearthcast train` wrote?")
+        return msgspec.json.decode(text, type=Folder).kind
+
+
+def read_folder(location: Where, kind: str, described: type[Described]) -> tuple[Described, dict[str, bytes]]:
+    folder = Location.of(location)
 
     def read(name: str) -> bytes:
-        if not system.get_file_info(f"{root}/{name}").is_file:
+        if (data := (folder / name).read()) is None:
             raise HearthcastError(f"it has no {name}; is it a folder that `hearthcast train {kind}` wrote?")
-        with system.open_input_stream(f"{root}/{name}", compression=None) as file:
-            return bytes(file.read())
+        return data
 
     text = read(MANIFEST)
     head = msgspec.json.decode(text, type=_Head)

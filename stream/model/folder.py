@@ -10,7 +10,9 @@ from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.events import STATE
 from hearthcast.schemas.manifest import Manifest
 from hearthcast.stream.decoding.validation import conform
+from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.folders import CARDS, REFERENCE, opening, read_folder, read_table
+from hearthcast.stream.locations import Where
 from hearthcast.stream.model.blend import Blend, mix
 
 STARTER = Path(__file__).with_name("starter")
@@ -19,7 +21,7 @@ _TOLERANCE = {"forest": 1e-5, "net": 1e-3, "blend": 1e-4}
 """Forests are held to the kernel's bound. Nets sum in float32, in an order that differs by machine."""
 
 
-def load_model(location: str | Path | None = None) -> Blend:
+def load_model(location: Where | None = None) -> Blend:
     """Load from a path, or a URI that `pyarrow.fs` opens; by default, the starter model."""
     location = location or STARTER
     with opening(location):
@@ -29,6 +31,10 @@ def load_model(location: str | Path | None = None) -> Blend:
         blend = Blend(manifest, read_table(files[CARDS]), files, pa.table(states))
         _check(blend, reference)
     return blend
+
+
+def starter_cards() -> CardIndex:
+    return CardIndex(read_table((STARTER / CARDS).read_bytes()))
 
 
 def _check(blend: Blend, reference: pa.Table) -> None:

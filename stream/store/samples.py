@@ -24,6 +24,7 @@ import pyarrow.compute as pc
 from hearthcast.schemas.events import STATE
 from hearthcast.stream.encoding.arrow import arrow_stream, pack, unpack
 from hearthcast.stream.game_keys import Keys, sampled
+from hearthcast.stream.locations import sync_folder
 from hearthcast.stream.store.curves import NewScores
 from hearthcast.stream.store.database import INCLUDED, Sql
 
@@ -146,9 +147,7 @@ class Samples:
             size = file.write(arrow_stream(table))
             file.flush()
             os.fsync(file.fileno())
-        if os.name == "posix":
-            os.fsync(folder := os.open(self._folder, os.O_RDONLY))
-            os.close(folder)
+        sync_folder(self._folder)
         sql.run(
             "INSERT INTO sample_files SELECT $seq, $name, $size, run, count(*), max(opened) FROM kept GROUP BY run",
             kept=pa.table({"run": runs, "opened": pc.list_flatten(table["opened"])}),
