@@ -19,6 +19,8 @@ COMMANDS = {
     "worker": "hearthcast.stream.commands.worker",
     "train": "hearthcast.batch.commands.train",
     "evaluate": "hearthcast.batch.commands.evaluate",
+    "nightly": "hearthcast.batch.commands.nightly",
+    "models": "hearthcast.stream.commands.models",
 }
 
 
@@ -66,3 +68,7 @@ def main() -> None:
     except (HearthcastError, OSError) as error:
         print(f"hearthcast: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

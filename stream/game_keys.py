@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Keys = NDArray[np.int64]
 
+HELD_OUT = "(((key >> 32) & 4294967295) % 10 = 0)"
+"""SQL for the tenth of games that nightly runs never train on. It reads the half of a key that `sampled` does not."""
+
 
 def game_keys(events: pa.Table) -> Keys:
     """Never zero. Rows with no `game_id` get a key too, which means nothing."""

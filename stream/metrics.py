@@ -14,6 +14,7 @@ from prometheus_client.utils import floatToGoString
 
 from hearthcast.schemas.manifest import Quality
 from hearthcast.schemas.outputs import Reason
+from hearthcast.schemas.registry import NightlyRun, last_success
 from hearthcast.stream.scoring import Scored
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -40,6 +41,53 @@ class _BulkHistogram(Collector):
         yield HistogramMetricFamily(self._name, self._meaning, buckets=buckets, sum_value=total)
 
 
+class ModelMetrics:
+    """Each is by kind of model."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        by_kind: dict[str, Any] = {"labelnames": ["kind"], "registry": registry}
+        self._version = Info("hearthcast_model", "The version of the model in use.", **by_kind)
+        self.swaps = Counter("hearthcast_model_swaps_total", "Changes of model without a restart.", **by_kind)
+        self.refusals = Counter("hearthcast_model_refusals_total", "Promoted models that did not load.", **by_kind)
+        self.stale = Gauge(
+            "hearthcast_model_stale", "1 while the promoted model is refused, or the registry is unreadable.", **by_kind
+        )
+
+    def serving(self, kind: str, version: str | None) -> None:
+        if version:
+            self._version.labels(kind).info({"version": version})
+        else:
+            self._version.remove(kind)
+
+
+class NightlyMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"hearthcast_nightly_{name}", meaning, labels, registry=registry)
+
+        self._succeeded_at = gauge("last_success_timestamp_seconds", "When a run last ended well; 0 if none has.")
+        self._seconds = gauge("duration_seconds", "How long that run took.")
+        self._failed = gauge("failed", "1 if the last run that ended failed.")
+        self._losses = gauge("log_loss", "Held-out log loss in the last comparison.", "kind", "model")
+        self._games = gauge("held_out_games", "Games in that comparison.", "kind")
+        self._promoted = gauge("promoted", "1 if its candidate was promoted.", "kind")
+
+    def set(self, newest_first: Sequence[NightlyRun]) -> None:
+        success = last_success(newest_first)
+        self._succeeded_at.set(success.finished_at.timestamp() if success else 0)
+        self._seconds.set(success.seconds if success else 0)
+        self._failed.set(any(run.error for run in newest_first[:1]))
+        for gauge in (self._losses, self._games, self._promoted):
+            gauge.clear()
+        latest = {one.kind: one for run in reversed(newest_first) for one in run.verdicts if one.comparisons}
+        for kind, verdict in latest.items():
+            self._promoted.labels(kind).set(verdict.outcome == "promoted")
+            for comparison in verdict.comparisons:
+                self._games.labels(kind).set(comparison.games)
+                self._losses.labels(kind, "candidate").set(comparison.candidate_loss)
+                self._losses.labels(kind, comparison.role).set(comparison.rival_loss)
+
+
 class ScoringMetrics:
     """What any process that scores reports."""
 
@@ -47,7 +95,7 @@ class ScoringMetrics:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
-        self.model = Info("hearthcast_model", "The version of the model in use.", registry=registry)
+        self.models = ModelMetrics(registry)
         self._stages = Histogram(
             "hearthcast_stage_duration_seconds",
             "Time that a micro-batch spent in each stage.",
@@ -159,6 +207,7 @@ class StoreMetrics(ScoringMetrics):
                 f"hearthcast_{name}_duration_seconds", meaning, labels, buckets=_SECONDS, registry=registry
             )
 
+        self.nightly = NightlyMetrics(registry)
         self.commits = seconds("store_commit", "Time of an append, with its wait for a turn.")
         self.requests = seconds("request", "Time until the start of an HTTP answer.", "route", "status")
         self._waits = _BulkHistogram(

@@ -30,6 +30,11 @@ def quality_of(sums: NDArray[np.float64]) -> Quality:
     )
 
 
+def log_losses(probabilities: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.float64]:
+    chances = np.clip(probabilities.astype(np.float64), _EDGE, 1 - _EDGE)
+    return np.asarray(-(labels * np.log(chances) + (1 - labels) * np.log1p(-chances)))
+
+
 class Tally:
     """Sums scored states in constant memory. A label is 1 for a win, 0 for a loss, and a half for a draw."""
 
@@ -42,7 +47,7 @@ class Tally:
 
     def add(self, probabilities: NDArray[Any], labels: NDArray[Any]) -> "Tally":
         chances, wins = np.clip(probabilities.astype(np.float64), _EDGE, 1 - _EDGE), labels.astype(np.float64)
-        log_loss = -(wins * np.log(chances) + (1 - wins) * np.log1p(-chances))
+        log_loss = log_losses(chances, wins)
         bins = (chances * _FINE_BINS).astype(np.intp)
         for sums, terms in zip(
             self._sums, (np.ones_like(wins), wins, chances, log_loss, (chances - wins) ** 2), strict=True

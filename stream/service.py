@@ -1,4 +1,4 @@
-"""What `serve` runs: the store, the model, and the two ways in that lead to the same append."""
+"""What `serve` runs: the store, the models, and the two ways in that lead to the same append."""
 
 import threading
 import time
@@ -16,8 +16,13 @@ from hearthcast.stream.kafka.ledger_reader import LedgerReader
 from hearthcast.stream.kafka.settings import KafkaSettings
 from hearthcast.stream.metrics import StoreMetrics
 from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.model.folder import starter_cards
 from hearthcast.stream.probes import Health
 from hearthcast.stream.pulse import BEAT_SECONDS, Pulse
+from hearthcast.stream.registry.following import Models, Source
+from hearthcast.stream.registry.kinds import KINDS
+from hearthcast.stream.registry.runs import Runs
+from hearthcast.stream.schedule import Schedule
 from hearthcast.stream.scoring import Scored, score_batch
 from hearthcast.stream.stopping import Loop
 from hearthcast.stream.store.database import Database
@@ -35,19 +40,20 @@ class Service:
     def __init__(
         self,
         database: Database,
-        blend: Blend,
+        source: Source,
         retention: Retention,
         cards: CardIndex | None = None,
         kafka: KafkaSettings | None = None,
+        schedule: Schedule | None = None,
     ) -> None:
         torch.set_num_threads(1)
-        self.blend, self.store = blend, Store(database, cards or blend.featurize.cards, retention)
-        self.snapshots, self.drift = (
-            Snapshots(database, self.store.samples),
-            DriftMeter(database, self.store.samples, blend),
-        )
         self.metrics, self.pulse = StoreMetrics(self._refresh_metrics), Pulse()
-        self.metrics.model.info({"version": blend.version})
+        self.models, self.schedule = Models(source, KINDS, self.metrics.models), schedule
+        self.runs = Runs(self.models.registry) if self.models.registry else None
+        # A deck's identity rests on the card table, so that must not follow promotions.
+        cards = cards or (source.featurize.cards if isinstance(source, Blend) else starter_cards())
+        self.store = Store(database, cards, retention)
+        self.snapshots, self.drift = Snapshots(database, self.store.samples), DriftMeter(database, self.store.samples)
         self._health = [Health()]
         self.reader = None
         if kafka:
@@ -67,10 +73,11 @@ class Service:
         return self.reader.lag if self.reader else 0
 
     def loops(self) -> list[Loop]:
-        return [self._keep_up, self._beat, *([self.reader.run] if self.reader else [])]
+        optional = [part.run for part in (self.reader, self.runs, self.schedule) if part]
+        return [self._keep_up, self._beat, self.models.follow, *optional]
 
     def score(self, message: bytes) -> Scored:
-        scored = score_batch(self.blend, Batch.of_messages([message], MAX_REQUEST_RECORDS))
+        scored = score_batch(self.models.blend, Batch.of_messages([message], MAX_REQUEST_RECORDS))
         self.metrics.count(scored)
         return scored
 
@@ -99,7 +106,9 @@ class Service:
             self.pulse.beat(self.lag)
 
     def _refresh_metrics(self) -> None:
+        blend = self.models.blend
+        self.metrics.nightly.set(self.runs.newest_first if self.runs else [])
         with self.store.database.transaction() as sql:
-            quality = {version: found.overall for version, found in live_quality(sql).items()}
-        drift = [feature["psi"] for feature in self.drift.measure()["features"]]
+            quality = {version: found.overall for version, found in live_quality(sql, None, blend.version).items()}
+        drift = [feature["psi"] for feature in self.drift.measure(blend)["features"]]
         self.metrics.set_figures(self.lag, self.store.database.size(), quality, max(drift, default=None))

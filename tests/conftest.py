@@ -4,7 +4,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hearthcast.stream.model.folder import load_model
+from tests.registries import NO_AWS, S3Server
 from tests.services import Deployment, Service, new_broker
+
+os.environ.update(NO_AWS)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -23,6 +26,13 @@ def kafka(tmp_path_factory):
     broker = new_broker(tmp_path_factory.mktemp("kafka")).start()
     yield broker.address
     broker.stop()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    server = S3Server(tmp_path_factory.mktemp("s3"))
+    yield server
+    server.stop()
 
 
 @pytest.fixture

@@ -14,8 +14,9 @@ router = APIRouter(prefix="/v1", tags=["models"])
 
 @router.get("/models", response_model=shapes.Page[shapes.Model])
 def models(sql: Reading, service: Running, run: Run = None) -> Any:
-    """The serving model, then every other that has live figures, the newest first."""
-    found, manifest = live_quality(sql, run), service.blend.manifest
+    """The server's model of states, then others that have live figures, those of the latest day first."""
+    manifest = service.models.blend.manifest
+    found = live_quality(sql, run, manifest.version)
     items = [
         {
             "version": version,
@@ -35,4 +36,4 @@ def models(sql: Reading, service: Running, run: Run = None) -> Any:
 @router.get("/drift", response_model=shapes.Drift)
 def drift(service: Running) -> Any:
     """How far the features of the latest sampled states are from the serving model's training states."""
-    return service.drift.measure()
+    return service.drift.measure(service.models.blend)

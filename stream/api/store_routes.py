@@ -84,7 +84,7 @@ def health(sql: Reading, service: Running) -> Any:
     return {
         "source": "kafka" if service.reader else "http",
         "ready": service.ready,
-        "model": service.blend.version,
+        "model": service.models.blend.version,
         "file_bytes": service.store.database.size(),
         "window_seconds": service.store.retention.window.total_seconds(),
         "sampled_states": count_samples(sql),

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+DEFAULT_DATA, REGISTRY_FOLDER = Path("hearthcast-data"), "models"
+
 Files = Annotated[
     list[Path],
     typer.Argument(
@@ -18,7 +20,7 @@ Files = Annotated[
     ),
 ]
 Model = Annotated[str | None, typer.Option(metavar="DIR", help="A model folder or URI. Default: the starter model.")]
-Models = Annotated[str | None, typer.Option(metavar="URI", help="A model folder or URI. Default: the starter model.")]
+Data = Annotated[Path, typer.Option(metavar="DIR", help="The store's folder.")]
 Cards = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="CardDefs.xml or HearthstoneJSON, for other cards than the default."),

@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import timedelta
-from pathlib import Path
+from datetime import time, timedelta
 from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Cards, Models, Port, command_line, with_option_groups
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.commands.options import (
+    DEFAULT_DATA,
+    REGISTRY_FOLDER,
+    Cards,
+    Data,
+    Port,
+    command_line,
+    with_option_groups,
+)
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 app = command_line()
@@ -28,13 +36,25 @@ _seconds = _quantity({"s": 1, "m": 60, "h": 3600, "d": 86400}, "90s, 30m, 24h or
 _bytes = _quantity({"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12}, "500MB or 2GB")
 
 
+def _time_of_day(text: str) -> time:
+    if not (found := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text)):
+        raise typer.BadParameter("write --nightly as a time in UTC, like 03:30")
+    return time(int(found[1]), int(found[2]))
+
+
 @app.command()
 @with_option_groups
 def serve(
     settings: KafkaSettings,
-    data: Annotated[Path, typer.Option(metavar="DIR", help="The store's folder.")] = Path("hearthcast-data"),
+    data: Data = DEFAULT_DATA,
     port: Port = None,
-    models: Models = None,
+    models: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="A registry to follow, or one model's folder. Default: DIR/models."),
+    ] = None,
+    nightly: Annotated[
+        str | None, typer.Option(metavar="HH:MM", help="Run `hearthcast nightly` at this time of each day, in UTC.")
+    ] = None,
     cards: Cards = None,
     window: Annotated[str, typer.Option(metavar="TIME", help="How long each game's curve is kept.")] = "24h",
     sample_budget: Annotated[str, typer.Option(metavar="SIZE", help="Disk for raw states.")] = "1GB",
@@ -53,13 +73,16 @@ def serve(
     origins = [origin.rstrip("/").lower() for origin in allow_origin or ()]
     if not all(re.fullmatch(r"https?://[^/*\s]+", origin) for origin in origins):
         raise typer.BadParameter("write each origin as https://example.org or http://localhost:3000")
+    nightly_at = _time_of_day(nightly) if nightly else None
     if settings.kafka:
         settings.client_config()
 
     from hearthcast.schemas.cards import load_cards
     from hearthcast.stream.api.server import run_server
     from hearthcast.stream.features.cards import CardIndex
-    from hearthcast.stream.model.folder import load_model
+    from hearthcast.stream.registry.following import open_source
+    from hearthcast.stream.registry.registry import Registry
+    from hearthcast.stream.schedule import Schedule
     from hearthcast.stream.service import Service
     from hearthcast.stream.store.database import Database
     from hearthcast.stream.store.store import Retention
@@ -67,6 +90,10 @@ def serve(
     def build(database: Database) -> Service:
         index = CardIndex(load_cards(cards)) if cards else None
         kafka = settings if settings.kafka else None
-        return Service(database, load_model(models), Retention(kept_for, budget), index, kafka)
+        source = open_source(models, mark=True) if models else Registry(data / REGISTRY_FOLDER, create=True)
+        if nightly_at and not isinstance(source, Registry):
+            raise HearthcastError("--nightly needs a registry to promote to, and --models names one model's folder")
+        schedule = Schedule(nightly_at, data, models, cards) if nightly_at else None
+        return Service(database, source, Retention(kept_for, budget), index, kafka, schedule)
 
     run_server(data, port, build, origins)

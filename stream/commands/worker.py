@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Models, command_line, with_option_groups
+from hearthcast.stream.commands.options import command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -17,7 +17,10 @@ app = command_line()
 @with_option_groups
 def worker(
     settings: KafkaSettings,
-    models: Models = None,
+    models: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="A registry to follow, or one model's folder. Default: the starter model."),
+    ] = None,
     sample_share: Annotated[
         float, typer.Option(min=0, max=1, help="The share of games whose raw states go to the store.")
     ] = 1.0,
@@ -36,15 +39,14 @@ def worker(
 
     from hearthcast.stream.kafka.worker import Worker
     from hearthcast.stream.metrics import WorkerMetrics
-    from hearthcast.stream.model.folder import load_model
     from hearthcast.stream.probes import DEFAULT_PORTS, Health, serve_probes
+    from hearthcast.stream.registry.following import Models, open_source
+    from hearthcast.stream.registry.kinds import STATES
     from hearthcast.stream.stopping import run_until_signalled
 
     torch.set_num_threads(1)
     metrics, health = WorkerMetrics(), Health()
     server = serve_probes(host, DEFAULT_PORTS if port is None else [port], metrics.registry, health)
     log.info("Metrics are at http://%s:%d/metrics", host, server.server_port)
-    blend = load_model(models)
-    metrics.model.info({"version": blend.version})
-    log.info("Scoring with model %s", blend.version)
-    run_until_signalled(Worker(settings, blend, sample_share, metrics, health).run)
+    served = Models(open_source(models), [STATES], metrics.models)
+    run_until_signalled(Worker(settings, served, sample_share, metrics, health).run, served.follow)

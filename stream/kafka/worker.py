@@ -14,15 +14,15 @@ from hearthcast.stream.kafka.outputs import outputs_of, publish_times
 from hearthcast.stream.kafka.settings import KafkaSettings
 from hearthcast.stream.kafka.transactions import TransactionalProducer
 from hearthcast.stream.metrics import WorkerMetrics
-from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.probes import Health
+from hearthcast.stream.registry.following import Models
 from hearthcast.stream.scoring import score_batch
 
 
 @dataclass
 class Worker:
     settings: KafkaSettings
-    blend: Blend
+    models: Models
     sample_share: float
     metrics: WorkerMetrics
     health: Health
@@ -46,7 +46,7 @@ class Worker:
 
     def _score_and_commit(self, batch: Batch, taken: Taken, producer: TransactionalProducer) -> None:
         published_at = publish_times(taken.messages, time.time())
-        scored = score_batch(self.blend, batch)
+        scored = score_batch(self.models.blend, batch)
         with self.metrics.timing("encode"):
             outputs = list(outputs_of(scored, taken.messages, published_at, self.settings.topics, self.sample_share))
         with self.metrics.timing("commit"):

@@ -1,8 +1,9 @@
 """Opens the DuckDB file as its only owner, migrates it, and runs SQL in transactions."""
 
 import os
+import re
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -63,22 +64,42 @@ class Sql:
             self._cursor.unregister(name)
 
 
+class HeldError(HearthcastError):
+    def __init__(self, folder: Path, holder: str) -> None:
+        super().__init__(f"{folder} is held by {holder}; stop that, or name another folder with --data")
+        server = re.fullmatch(r"process \d+ on (.*), serving at (http://\S+)", holder)
+        self.holder, self.elsewhere = holder, bool(server and server[1] != socket.gethostname())
+        self.url = server[2] if server and not self.elsewhere else None
+        """The holder's address, if it is a server on this host."""
+
+
+def connection_settings() -> dict[str, Any]:
+    return {
+        "threads": cpu_budget(),
+        "memory_limit": _MEMORY_LIMIT,
+        "autoinstall_known_extensions": False,
+        "python_enable_replacements": False,
+    }
+
+
+def check_schema(sql: Sql, path: Path) -> int:
+    """Returns its version."""
+    version: int = sql.value("SELECT version FROM schema_version")
+    if version > len(MIGRATIONS):
+        raise HearthcastError(f"{path} has schema {version}, and this Hearthcast knows {len(MIGRATIONS)}; upgrade it")
+    return version
+
+
 class Database:
     """Never open the file in any other way in this process: closing it would drop DuckDB's lock."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.path = folder.absolute(), folder.absolute() / FILE
-        config: Mapping[str, Any] = {
-            "threads": cpu_budget(),
-            "memory_limit": _MEMORY_LIMIT,
-            "autoinstall_known_extensions": False,
-            "python_enable_replacements": False,
-        }
         try:
-            self._connection = duckdb.connect(self.path, config=dict(config))
+            self._connection = duckdb.connect(self.path, config=connection_settings())
         except duckdb.Error as error:
-            raise HearthcastError(self._why_not(error)) from None
+            raise self._why_not(error) from None
         self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
         self.note_owner("no address yet")
         try:
@@ -106,7 +127,7 @@ class Database:
             self.execute("CHECKPOINT")
 
     def note_owner(self, address: str) -> None:
-        """For the message that a second server gets."""
+        """For the message that a second server gets, and for a nightly run to find this one."""
         (self.folder / OWNER).write_text(f"process {os.getpid()} on {socket.gethostname()}, serving at {address}\n")
 
     def size(self) -> int:
@@ -121,21 +142,18 @@ class Database:
         (self.folder / OWNER).unlink(missing_ok=True)
         self._connection.close()
 
-    def _why_not(self, error: duckdb.Error) -> str:
+    def _why_not(self, error: duckdb.Error) -> HearthcastError:
         if "lock" not in str(error).lower():
-            return f"cannot open {self.path}: {error}"
-        owner = self.folder / OWNER
-        holder = owner.read_text().strip() if owner.exists() else f"another program ({error})"
-        return f"{self.folder} is held by {holder}; stop that, or name another folder with --data"
+            return HearthcastError(f"cannot open {self.path}: {error}")
+        try:
+            return HeldError(self.folder, (self.folder / OWNER).read_text().strip())
+        except FileNotFoundError:
+            return HeldError(self.folder, f"another program ({error})")
 
     def _migrate(self) -> None:
         with self.transaction() as sql:
             sql.run("CREATE TABLE IF NOT EXISTS schema_version AS SELECT 0 AS version")
-            version = sql.value("SELECT version FROM schema_version")
-            if version > len(MIGRATIONS):
-                raise HearthcastError(
-                    f"{self.path} has schema {version}, and this Hearthcast knows {len(MIGRATIONS)}; upgrade it"
-                )
+            version = check_schema(sql, self.path)
             for number, migration in enumerate(MIGRATIONS[version:], version + 1):
                 sql.run(migration.read_text())
                 sql.run("UPDATE schema_version SET version = $number", number=number)

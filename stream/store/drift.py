@@ -32,21 +32,21 @@ def _mean(values: NDArray[np.float32]) -> float | None:
 
 
 class DriftMeter:
-    def __init__(self, database: Database, samples: Samples, blend: Blend) -> None:
+    def __init__(self, database: Database, samples: Samples) -> None:
         self._samples = samples
-        self._database, self._blend, self._lock = database, blend, threading.Lock()
+        self._database, self._lock = database, threading.Lock()
         self._measured: tuple[object, dict[str, Any]] = None, {}
 
-    def measure(self) -> dict[str, Any]:
-        """Measured again only when the sample has changed."""
+    def measure(self, blend: Blend) -> dict[str, Any]:
+        """Measured again only when the sample or the model has changed."""
         with self._lock, self._samples.held(), self._database.transaction() as sql:
-            marks = sql.rows("SELECT max(seq), (SELECT list(run) FROM excluded_runs) FROM sample_files")
+            marks = blend.version, sql.rows("SELECT max(seq), (SELECT list(run) FROM excluded_runs) FROM sample_files")
             if marks != self._measured[0]:
                 states = self._latest(sql)
-                features = self._compare(self._blend.featurize(states)[0]) if len(states) >= LEAST_STATES else []
+                features = self._compare(blend, states) if len(states) >= LEAST_STATES else []
                 self._measured = (
                     marks,
-                    {"model": self._blend.version, "states": len(states), "features": features},
+                    {"model": blend.version, "states": len(states), "features": features},
                 )
             return self._measured[1]
 
@@ -58,7 +58,8 @@ class DriftMeter:
                 return latest.slice(len(latest) - LATEST_STATES)
         return latest
 
-    def _compare(self, live: NDArray[np.float32]) -> list[dict[str, Any]]:
+    def _compare(self, blend: Blend, states: pa.Table) -> list[dict[str, Any]]:
+        live, _ = blend.featurize(states)
         features: list[dict[str, Any]] = [
             {
                 "feature": name,
@@ -66,6 +67,6 @@ class DriftMeter:
                 "training_mean": _mean(old),
                 "live_mean": _mean(new),
             }
-            for name, old, new in zip(self._blend.manifest.features, self._blend.reference, live, strict=True)
+            for name, old, new in zip(blend.manifest.features, blend.reference, live, strict=True)
         ]
         return sorted(features, key=lambda feature: -feature["psi"])

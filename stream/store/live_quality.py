@@ -25,14 +25,15 @@ class LiveQuality(NamedTuple):
         return {turn: quality_of(sums) for turn, sums in enumerate(self.sums) if sums[0].any()}
 
 
-def live_quality(sql: Sql, run: str | None = None) -> dict[str, LiveQuality]:
-    """For the newest few versions, the newest first."""
+def live_quality(sql: Sql, run: str | None = None, serving: str = "") -> dict[str, LiveQuality]:
+    """For the serving version, however old, and a few more by their names, which start with their day."""
     rows = sql.table(
-        f"""SELECT dense_rank() OVER (ORDER BY model DESC) AS age, model, turn, bin,
+        f"""SELECT dense_rank() OVER (ORDER BY model = $serving DESC, model DESC) AS age, model, turn, bin,
             {", ".join(f"sum({name})::DOUBLE AS {name}" for name in SUMS)}
         FROM quality_totals WHERE {OF_THE_RUN}
         GROUP BY model, turn, bin QUALIFY age <= {MAX_MODELS} ORDER BY age""",
         run=run,
+        serving=serving,
     )
     versions = rows["model"].unique().to_pylist()
     sums = np.zeros((len(versions), MAX_QUALITY_TURN + 1, len(SUMS), QUALITY_BINS))

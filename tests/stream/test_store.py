@@ -272,17 +272,17 @@ def test_sampled_states_come_back_as_published_from_merged_files_and_from_a_snap
 
 
 def test_drift_names_the_feature_that_moved(bench, starter):
-    meter, some = DriftMeter(bench.store.database, bench.store.samples, starter), states(3000)
-    assert meter.measure()["features"] == []
+    meter, some = DriftMeter(bench.store.database, bench.store.samples), states(3000)
+    assert meter.measure(starter)["features"] == []
     bench.add(*some)
-    assert meter.measure()["features"][0]["psi"] < 0.15
+    assert meter.measure(starter)["features"][0]["psi"] < 0.15
     for state in some:
         state["run"], state["opponent"]["hero"]["armor"] = "armored", 25
     bench.add(*some)
-    assert meter.measure()["features"][0]["feature"] == "op.armor"
-    assert meter.measure()["features"][0]["psi"] > 1
+    assert meter.measure(starter)["features"][0]["feature"] == "op.armor"
+    assert meter.measure(starter)["features"][0]["psi"] > 1
     bench.store.set_excluded("armored", True)
-    assert meter.measure()["features"][0]["psi"] < 0.15
+    assert meter.measure(starter)["features"][0]["psi"] < 0.15
 
 
 def test_failed_append_keeps_neither_rows_nor_offsets_and_can_be_done_again(bench):
