@@ -1,0 +1,50 @@
+"""`hearthcast nightly`."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hearthcast.batch.nightly.settings import Settings
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.commands.options import DEFAULT_DATA, command_line, with_option_groups
+
+app = command_line()
+
+
+@app.command()
+@with_option_groups
+def nightly(
+    *,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help=f"The store's folder, served or not. Default: {DEFAULT_DATA}.")
+    ] = None,
+    url: Annotated[str | None, typer.Option(help="A server's address, in place of --data.")] = None,
+    models: Annotated[
+        str | None, typer.Option(metavar="URI", help="The registry. Default: the server's, or else DIR/models.")
+    ] = None,
+    settings: Settings,
+) -> None:
+    """Retrain on a snapshot of the store, and promote each model that is no worse than the one that serves.
+
+    Exits with 0 also when there is too little data, or a candidate is rejected.
+    """
+    if data and url:
+        raise typer.BadParameter("give either --data DIR or --url URL")
+    if settings.cards and not settings.cards.is_file():
+        raise HearthcastError(f"there is no card file {settings.cards}")
+    # The run shares its cores with a server, and OpenMP threads that spin on a busy host are many times slower.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+    from hearthcast.batch.nightly.job import run_nightly
+    from hearthcast.batch.nightly.stores import LiveStore, store_in
+
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    run = run_nightly(LiveStore(url) if url else store_in(data or DEFAULT_DATA), models, settings)
+    for verdict in run.verdicts:
+        print(f"{verdict.kind}: {verdict.outcome}: {verdict.reason}")
+    if run.error:
+        raise HearthcastError(f"the nightly run failed: {run.error}")

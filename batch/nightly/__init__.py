@@ -1,0 +1,1 @@
+"""The nightly job: snapshot, train, compare, promote and report."""

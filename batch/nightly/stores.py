@@ -1,0 +1,136 @@
+"""The store that a nightly run learns from, live or stopped: its snapshot, and the registry that goes with it."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import duckdb
+import msgspec
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.api.client import answer_of
+from hearthcast.stream.commands.options import REGISTRY_FOLDER
+from hearthcast.stream.locations import HIDDEN
+from hearthcast.stream.registry.registry import Registry
+from hearthcast.stream.store.database import FILE, Database, HeldError, Sql, check_schema, connection_settings
+from hearthcast.stream.store.samples import Samples
+from hearthcast.stream.store.snapshots import Snapshots
+from hearthcast.stream.store.store import Retention
+
+log = logging.getLogger(__name__)
+
+_WAIT_SECONDS = 300
+_SNAPSHOT_SECONDS = 3600
+
+
+class _Followed(msgspec.Struct):
+    location: str | None
+    id: str | None
+
+
+class _Snapshot(msgspec.Struct):
+    name: str
+
+
+class LiveStore:
+    def __init__(self, url: str, data: Path | None = None) -> None:
+        """With `data`, the server's folder is at hand, and a snapshot need not be downloaded."""
+        self._url, self._data = url, data
+
+    def registry(self, models: str | None) -> Registry:
+        with answer_of(self._url, "/v1/registry", "ask") as answer:
+            followed = msgspec.json.decode(answer.read(), type=_Followed)
+        if not models:
+            return self._followed(followed)
+        registry = Registry(models, create=True)
+        if followed.id != registry.id:
+            log.warning("The server does not follow %s, so it will not see this run", registry.root)
+        return registry
+
+    def snapshot(self, scratch: Path) -> Path:
+        with answer_of(self._url, "/v1/snapshots", "get a snapshot from", b"", _SNAPSHOT_SECONDS) as answer:
+            name = msgspec.json.decode(answer.read(), type=_Snapshot).name
+        if self._data:
+            return self._data / "snapshots" / name
+        copy = scratch / "snapshot.duckdb"
+        with answer_of(self._url, f"/v1/snapshots/{quote(name)}", "download from") as answer, copy.open("wb") as file:
+            shutil.copyfileobj(answer, file)
+            if answer.length:
+                raise HearthcastError(f"the download of {name} from {self._url} was cut short")
+        return copy
+
+    def close(self) -> None:
+        pass
+
+    def _followed(self, followed: _Followed) -> Registry:
+        server, advice = f"the server at {self._url}", "name a registry with --models"
+        if not followed.location:
+            raise HearthcastError(f"{server} has one fixed model, and follows no registry; {advice}")
+        if HIDDEN in followed.location:
+            raise HearthcastError(f"{server} follows {followed.location}, and keeps its secrets; {advice}")
+        try:
+            registry = Registry(followed.location)
+        except HearthcastError as error:
+            raise HearthcastError(f"cannot use the registry of {server} from here ({error}); {advice}") from None
+        if not registry.id or registry.id != followed.id:
+            raise HearthcastError(f"{registry.root} is here not the registry that {server} follows; {advice}")
+        return registry
+
+
+class StoppedStore:
+    """It holds the folder only until it has its snapshot."""
+
+    def __init__(self, data: Path) -> None:
+        self._database: Database | None = Database(data)
+        self._data = data
+
+    def registry(self, models: str | None) -> Registry:
+        return Registry(models or self._data / REGISTRY_FOLDER, create=True)
+
+    def snapshot(self, scratch: Path) -> Path:
+        assert self._database
+        with closing(self):
+            return Snapshots(self._database, Samples(self._data / "samples", Retention().sample_budget)).take()
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+
+def store_in(data: Path) -> LiveStore | StoppedStore:
+    """A holder with no address is a server that is starting, or another run that is taking its snapshot."""
+    if not (data / FILE).exists():
+        raise HearthcastError(
+            f"{data} holds no store; name the folder of `serve` with --data, or its address with --url"
+        )
+    for attempt in range(2 * _WAIT_SECONDS):
+        try:
+            return StoppedStore(data)
+        except HeldError as error:
+            if error.url:
+                return LiveStore(error.url, data)
+            if error.elsewhere:
+                raise HearthcastError(f"{data} is held by {error.holder}; name that server with --url") from None
+            if not attempt:
+                log.info("Waiting for %s, which is held by %s", data, error.holder)
+        time.sleep(0.5)
+    raise HearthcastError(f"{data} is still held after {_WAIT_SECONDS} s, by a process that does not serve it")
+
+
+@contextmanager
+def reading(snapshot: Path, scratch: Path) -> Iterator[Sql]:
+    """Once it is open, the store may prune the file."""
+    settings = {**connection_settings(), "temp_directory": str(scratch / "spill")}
+    try:
+        connection = duckdb.connect(snapshot, read_only=True, config=settings)
+    except duckdb.Error as error:
+        raise HearthcastError(f"cannot open the snapshot {snapshot}: {error}") from None
+    with connection:
+        connection.execute("SET TimeZone = 'UTC'")
+        check_schema(sql := Sql(connection), snapshot)
+        yield sql
