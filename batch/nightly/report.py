@@ -10,7 +10,7 @@ from hearthcast.schemas.registry import Comparison, NightlyRun
 _EARLIER_RUNS = 14
 _STYLE = """
 :root { color-scheme: light dark; --good: #2a8f6b; --bad: #d0603a; --line: #8884; }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 760px; margin: 2rem auto; padding: 0 1rem; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 880px; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid var(--line); }
 p { overflow-wrap: anywhere; }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }

@@ -176,7 +176,8 @@ def test_two_runs_at_once_promote_one_model_that_never_saw_held_out_or_excluded_
         run_nightly(LiveStore(server.url), None, SETTINGS)
 
 
-def test_candidate_that_is_worse_than_the_starter_is_rejected(games, starter, tmp_path):
+def test_candidate_that_is_worse_than_the_starter_is_rejected(games, starter, tmp_path, monkeypatch):
+    monkeypatch.setattr("hearthcast.batch.nightly.states._PAGE", 1000)
     tenth, _ = held_out(games)
     events = [event if str(event.get("game_id")) in tenth else upside_down([event])[0] for event in games]
     fill(tmp_path, starter, events)
@@ -184,6 +185,7 @@ def test_candidate_that_is_worse_than_the_starter_is_rejected(games, starter, tm
     (verdict, *_), registry = run.verdicts, Registry(tmp_path / "models")
     assert (verdict.outcome, run.error) == ("rejected", None)
     assert [(one.role, one.passed) for one in verdict.comparisons] == [("starter", False), ("constant", False)]
+    assert verdict.comparisons[0].rival_loss < 0.55
     assert 2400 < verdict.counts["States trained on"] <= 2500
     assert (registry.pointer("states"), registry.folders("states")) == (UNSET, [])
 
