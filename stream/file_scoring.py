@@ -16,7 +16,7 @@ from hearthcast.stream.decoding.decoder import Events, decode
 from hearthcast.stream.decoding.files import describe, read_files
 from hearthcast.stream.features.featurizer import Familiarity
 from hearthcast.stream.model.blend import Blend
-from hearthcast.stream.scoring import Scored, score_batch
+from hearthcast.stream.scoring import Scored, start_batch
 from hearthcast.stream.threads import cpu_budget
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,8 @@ class FileRun:
     def scored(self, blend: Blend) -> Iterator[Scored]:
         torch.set_num_threads(1)
         met = Familiarity()
-        for path, scored in self._map(lambda batch: score_batch(blend, batch)):
+        for path, started in self._map(lambda batch: start_batch(blend, batch)):
+            scored = started.collect()
             self._report(path, scored.events.rejects)
             met = met.plus(scored.familiarity)
             yield scored

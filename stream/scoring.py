@@ -11,6 +11,7 @@ from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.decoder import PLACE, Events, decode
 from hearthcast.stream.features.featurizer import Familiarity
 from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.model.ensemble import Pending
 
 _SLICE = 8192
 """States that are featurized at once, which bounds the matrix whatever the batch."""
@@ -25,22 +26,49 @@ class Scored:
     scored_at: datetime
     familiarity: Familiarity
     seconds: dict[str, float]
-    """How long each stage took."""
+    """How long each stage held its thread."""
+    device_seconds: float
+    """From the start of each copy to a GPU to the end of the copy back; zero on the CPU."""
+
+
+@dataclass(frozen=True)
+class Started:
+    """A batch that a GPU may still be working on. Any thread may collect it, and it is safe to drop."""
+
+    events: Events
+    model: str
+    familiarity: Familiarity
+    seconds: dict[str, float]
+    slices: list[Pending]
+
+    def collect(self) -> Scored:
+        started = perf_counter()
+        probabilities, device_seconds = np.empty(len(self.events.states), np.float32), 0.0
+        for number, pending in enumerate(self.slices):
+            probabilities[number * _SLICE : (number + 1) * _SLICE], took = pending()
+            device_seconds += took
+        seconds = self.seconds | {"predict": self.seconds["predict"] + perf_counter() - started}
+        scores = self.events.states.select(["run", "game_id", "gamestate_id", "turn", *PLACE])
+        scores = scores.append_column("win_probability", pa.array(probabilities))
+        return Scored(self.events, scores, self.model, datetime.now(UTC), self.familiarity, seconds, device_seconds)
 
 
 def score_batch(blend: Blend, batch: Batch) -> Scored:
+    return start_batch(blend, batch).collect()
+
+
+def start_batch(blend: Blend, batch: Batch) -> Started:
+    """The first half of `score_batch`, for a caller who has the next batch to decode while a GPU works."""
     started = perf_counter()
     events = decode(batch)
     seconds = {"decode": perf_counter() - started, "featurize": 0.0, "predict": 0.0}
-    probabilities, familiarity = np.empty(len(events.states), np.float32), Familiarity()
+    slices, familiarity = [], Familiarity()
     for start in range(0, len(events.states), _SLICE):
         started = perf_counter()
         matrix, met = blend.featurize(events.states.slice(start, _SLICE))
         featurized = perf_counter()
-        probabilities[start : start + _SLICE] = blend.predict(matrix)
+        slices.append(blend.start(matrix))
         familiarity = familiarity.plus(met)
         seconds["featurize"] += featurized - started
         seconds["predict"] += perf_counter() - featurized
-    scores = events.states.select(["run", "game_id", "gamestate_id", "turn", *PLACE])
-    scores = scores.append_column("win_probability", pa.array(probabilities))
-    return Scored(events, scores, blend.version, datetime.now(UTC), familiarity, seconds)
+    return Started(events, blend.version, familiarity, seconds, slices)

@@ -24,12 +24,17 @@ _step = njit(inline="always")
 
 def raw_scores(forests: Forests, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
     """Each forest's raw score (a row) of each state (a column), from a matrix with a row per feature."""
-    if matrix.dtype != np.float32 or matrix.ndim != 2 or len(matrix) != forests.features:
-        raise ValueError(f"expected {forests.features} rows of float32, got {matrix.shape} of {matrix.dtype}")
+    check_matrix(matrix, forests.features)
     scores = np.repeat(forests.bases[:, None], matrix.shape[1], axis=1)
     evaluate = _by_rows if matrix.shape[1] <= _FEW_ROWS else _by_blocks
     evaluate(forests, np.ascontiguousarray(matrix), scores)
     return scores
+
+
+def check_matrix(matrix: NDArray[np.float32], features: int) -> None:
+    """Kernels check no bounds."""
+    if matrix.dtype != np.float32 or matrix.ndim != 2 or len(matrix) != features:
+        raise ValueError(f"expected {features} rows of float32, got {matrix.shape} of {matrix.dtype}")
 
 
 @_step

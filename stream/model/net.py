@@ -15,14 +15,14 @@ class NetInputs:
     """Takes a net's inputs from the feature matrix: its numbers as they are, then each hero one-hot."""
 
     def __init__(self, names: Sequence[str], features: Sequence[str], heroes: int) -> None:
-        self._numbers = np.array([features.index(name) for name in names if name not in HEROES], np.intp)
-        self._heroes = [features.index(name) for name in names if name in HEROES]
-        self._codes = np.arange(heroes, dtype=np.float32)[:, None]
-        self.width = len(self._numbers) + len(self._heroes) * heroes
+        self.numbers = np.array([features.index(name) for name in names if name not in HEROES], np.intp)
+        self.heroes = [features.index(name) for name in names if name in HEROES]
+        self.codes = np.arange(heroes, dtype=np.float32)[:, None]
+        self.width = len(self.numbers) + len(self.heroes) * heroes
 
     def __call__(self, matrix: NDArray[np.float32]) -> torch.Tensor:
-        one_hot = [matrix[row] == self._codes for row in self._heroes]
-        return torch.from_numpy(np.concatenate([matrix[self._numbers], *one_hot], dtype=np.float32)).T
+        one_hot = [matrix[row] == self.codes for row in self.heroes]
+        return torch.from_numpy(np.concatenate([matrix[self.numbers], *one_hot], dtype=np.float32)).T
 
 
 class Net(torch.nn.Module):
@@ -31,7 +31,7 @@ class Net(torch.nn.Module):
     def __init__(self, widths: Sequence[int], dropout: float = 0.0) -> None:
         super().__init__()
         self.layers = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in pairwise([*widths, 2]))
-        self.dropout = dropout
+        self.widths, self.dropout = tuple(widths), dropout
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         *hidden, last = self.layers
@@ -46,7 +46,7 @@ class Net(torch.nn.Module):
 
     def raw_scores(self, inputs: torch.Tensor) -> NDArray[np.float32]:
         with torch.inference_mode():
-            return self.forward(inputs).numpy()
+            return self.forward(inputs).numpy(force=True)
 
     def to_bytes(self) -> bytes:
         return safetensors.torch.save(self.state_dict())

@@ -34,7 +34,7 @@ def main():
     np.save(rows := folder.parent / "rows.npy", matrix)
 
     def ours(part):
-        return 1 / (1 + np.exp(-raw_scores(blend.forests, part)))
+        return 1 / (1 + np.exp(-raw_scores(blend.ensemble.forests, part)))
 
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     command = [options.peers, "-m", "tests.benchmarks.forest_peers", folder, rows]

@@ -1,0 +1,95 @@
+"""Chooses what a model runs on, and names that device's faults."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from hearthcast.schemas.errors import HearthcastError
+
+log = logging.getLogger(__name__)
+
+_FIRST_GPU = torch.device("cuda", 0)
+_MIN_CAPABILITY = (8, 0)
+
+
+class DeviceError(HearthcastError):
+    """After a fault, CUDA refuses all further work in the process. So this is never worth trying again."""
+
+
+class DeviceMemoryError(DeviceError):
+    """The one fault that leaves the device usable: less work at once may fit."""
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    tensors: torch.device
+    triton: bool
+    """Whether Triton's kernels do the scoring. Under its interpreter, they run on CPU tensors."""
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.tensors.type == "cuda"
+
+    def memory_bytes(self) -> int:
+        """The GPU memory that this process holds, for all its models. CUDA's own context is not counted."""
+        return torch.cuda.memory_reserved(self.tensors) if self.is_cuda else 0
+
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            if not self.triton:
+                raise
+            cause = str(error).partition("\n")[0]
+            # Only torch's allocator has an error type for this. CUDA and Triton just say so.
+            if isinstance(error, torch.OutOfMemoryError) or "out of memory" in cause:
+                raise DeviceMemoryError(f"{self.name} is out of memory; free some, or pass --device cpu") from error
+            raise DeviceError(f"{self.name} failed: {cause}; start again, or pass --device cpu") from error
+
+
+CPU = Device("cpu", torch.device("cpu"), triton=False)
+
+
+def choose_device(choice: str) -> Device:
+    """`cuda` is the first GPU that CUDA_VISIBLE_DEVICES leaves, and `auto` is that if it can be used."""
+    if choice not in ("auto", "cpu", "cuda"):
+        raise HearthcastError(f"the device must be auto, cpu or cuda, not {choice}")
+    device = CPU
+    if choice == "cuda" or (choice == "auto" and torch.cuda.is_available()):
+        try:
+            device = _working_gpu()
+        except DeviceError as error:
+            if choice == "cuda":
+                raise DeviceError(f"--device cuda: {error}") from None
+            log.warning("Not using the GPU: %s", error)
+    log.info("Device: %s", device.name)
+    return device
+
+
+def _working_gpu() -> Device:
+    if torch.version.cuda is None:
+        raise DeviceError(f"torch {torch.__version__} was built without CUDA; install a CUDA build")
+    if not torch.cuda.is_available():
+        raise DeviceError("torch finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, or pass --device cpu")
+    with Device("the GPU", _FIRST_GPU, triton=True).naming_faults():
+        card = torch.cuda.get_device_properties(_FIRST_GPU)
+    if (card.major, card.minor) < _MIN_CAPABILITY:
+        raise DeviceError(f"{card.name} has compute capability {card.major}.{card.minor}, and Triton needs 8.0")
+    try:
+        from hearthcast.stream.model.gpu.probe import run_a_kernel
+
+        run_a_kernel(_FIRST_GPU)
+    except ImportError as error:
+        raise DeviceError(f"Triton, which comes with torch on Linux only, cannot be imported: {error}") from None
+    # The compiler, the cache, ptxas and the driver each fail with a type of their own.
+    except Exception as error:
+        raise DeviceError(
+            f"a first kernel did not run ({error}); Triton needs free GPU memory, a C compiler, Python's headers"
+            " and a TRITON_CACHE_DIR that it can write"
+        ) from error
+    return Device(card.name, _FIRST_GPU, triton=True)

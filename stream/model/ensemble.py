@@ -1,0 +1,63 @@
+"""A model's members, compiled, and how the CPU runs them."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.manifest import Manifest
+from hearthcast.stream.model.forests import compile_forests
+from hearthcast.stream.model.kernel import raw_scores
+from hearthcast.stream.model.mixing import Mixer
+from hearthcast.stream.model.net import Net, NetInputs
+
+_NET_ROWS = 2048
+"""States that go through a net at once, which keeps its activations in the cache."""
+
+
+class Prediction(NamedTuple):
+    probabilities: NDArray[np.float32]
+    device_seconds: float
+
+
+Pending = Callable[[], Prediction]
+"""Waits for work that was started."""
+
+
+class Ensemble:
+    sizes: tuple[int, ...] = (1,)
+    """Numbers of states that take a path of their own, and so need a check and a warm-up."""
+
+    def __init__(self, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+        self.members, self.turn = manifest.members, manifest.features.index("turn")
+        self.forest_rows = [row for row, member in enumerate(self.members) if member.kind == "forest"]
+        names = [self.members[row].file for row in self.forest_rows]
+        self.forests = compile_forests({name: files[name].decode() for name in names}, manifest.features)
+        nets: dict[tuple[str, ...], dict[int, Net]] = {}
+        for row, member in enumerate(self.members):
+            if member.kind == "net":
+                nets.setdefault(tuple(member.features or ()), {})[row] = Net.from_bytes(files[member.file])
+        self.nets = [
+            (NetInputs(names, manifest.features, len(manifest.heroes)), group) for names, group in nets.items()
+        ]
+        for inputs, group in self.nets:
+            for row, net in group.items():
+                if net.widths[0] != inputs.width:
+                    raise HearthcastError(f"{self.members[row].file} takes {net.widths[0]} inputs, not {inputs.width}")
+        self._mix = Mixer(self.members)
+
+    def raw_scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
+        raw = np.empty((len(self.members), matrix.shape[1]))
+        raw[self.forest_rows] = raw_scores(self.forests, matrix)
+        for start in range(0, matrix.shape[1], _NET_ROWS):
+            for inputs_of, nets in self.nets:
+                inputs = inputs_of(matrix[:, start : start + _NET_ROWS])
+                for row, net in nets.items():
+                    raw[row, start : start + _NET_ROWS] = net.raw_scores(inputs)
+        return raw
+
+    def start(self, matrix: NDArray[np.float32]) -> Pending:
+        prediction = Prediction(self._mix(self.raw_scores(matrix), matrix[self.turn]).astype(np.float32), 0.0)
+        return lambda: prediction
