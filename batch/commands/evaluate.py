@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Files, Model, command_line
+from hearthcast.stream.commands.options import DeviceChoice, Files, Model, command_line
 
 app = command_line()
 
@@ -14,6 +14,7 @@ def evaluate(
     files: Files,
     model: Model = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    device: DeviceChoice = "auto",
 ) -> None:
     """Measure a model's AUC, log loss and calibration.
 
@@ -25,9 +26,10 @@ def evaluate(
     from hearthcast.batch.evaluation import evaluate_scores
     from hearthcast.batch.reporting import print_quality
     from hearthcast.stream.file_scoring import FileRun
+    from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.model.folder import load_model
 
-    reading, blend = FileRun(files), load_model(model)
+    reading, blend = FileRun(files), load_model(model, choose_device(device))
     quality = evaluate_scores(reading.scored(blend))
     if as_json:
         print(msgspec.json.encode({"model": blend.version, **msgspec.to_builtins(quality)}).decode())

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import Cards, Files, command_line
+from hearthcast.stream.commands.options import Cards, DeviceChoice, Files, command_line
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,7 @@ def states(
     skip_rejects: Annotated[
         bool, typer.Option("--skip-rejects", help="Train even though some records were rejected.")
     ] = False,
+    device: DeviceChoice = "auto",
 ) -> None:
     """Train the blend that scores states.
 
@@ -48,9 +49,11 @@ def states(
     from hearthcast.schemas.manifest import Training
     from hearthcast.stream.features.cards import CardIndex
     from hearthcast.stream.file_scoring import FileRun
+    from hearthcast.stream.model.device import choose_device
 
     reading, selection = FileRun(files), Selection(min_turn, max_turn, run or ())
     check_destination(out)
+    nets_on = choose_device(device)
     log.info("Reading cards and states")
     corpus = build_corpus(reading.decoded(), selection, CardIndex(load_cards(cards)), paper.choose_features)
     if reading.rejected and not skip_rejects:
@@ -58,7 +61,7 @@ def states(
     games = int(corpus.games.max()) + 1
     log.info("Training on %s states%s", f"{len(corpus.labels):,}", f" of {games:,} games" if games else "")
     with progress(folds * seeds) as report:
-        trained = paper.train(corpus, folds, range(seed, seed + seeds), report)
+        trained = paper.train(corpus, folds, range(seed, seed + seeds), report, nets_on)
     training = Training(recipe, len(corpus.labels), games, folds, seeds, seed, min_turn, max_turn, run or [])
     manifest = save_model(out, corpus, trained, training)
     print_quality(f"Model {manifest.version}, out of fold", manifest.evaluation)

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from hearthcast.batch.states.corpus import Corpus
+from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.model.net import Net, NetInputs
 from hearthcast.stream.quality import Tally
 from hearthcast.stream.threads import cpu_budget
@@ -30,20 +31,26 @@ class NetSettings:
 
 
 class NetTrainer:
-    def __init__(self, corpus: Corpus, features: Sequence[str], settings: NetSettings) -> None:
-        self._corpus, self._settings = corpus, settings
+    def __init__(self, corpus: Corpus, features: Sequence[str], settings: NetSettings, device: Device = CPU) -> None:
+        self._corpus, self._settings, self._device = corpus, settings, device
         self.inputs = NetInputs(features, corpus.featurizer.names, len(corpus.featurizer.heroes))
         torch.set_num_threads(cpu_budget())
 
     def train(
         self, train: NDArray[np.bool_], held_out: NDArray[np.bool_], seed: int, report: Callable[[str], None]
     ) -> Net:
-        """The net at the epoch of its best AUC on the held-out states. It takes unscaled inputs."""
-        settings, rows = self._settings, np.flatnonzero(train)
+        """The net at the epoch of its best AUC on the held-out states. It is on the CPU, and takes unscaled inputs."""
+        with self._device.naming_faults():
+            return self._train(np.flatnonzero(train), held_out, seed, report).cpu()
+
+    def _train(
+        self, rows: NDArray[np.intp], held_out: NDArray[np.bool_], seed: int, report: Callable[[str], None]
+    ) -> Net:
+        settings, device = self._settings, self._device.tensors
         torch.manual_seed(seed)
         shuffler = np.random.default_rng(seed)
-        mean, spread = self._moments(rows)
-        net = Net([self.inputs.width, *settings.hidden], settings.dropout)
+        mean, spread = (moment.to(device) for moment in self._moments(rows))
+        net = Net([self.inputs.width, *settings.hidden], settings.dropout).to(device)
         optimizer = torch.optim.SGD(net.parameters(), settings.learning_rate, settings.momentum)
         batches = max(1, min(settings.batches_an_epoch, len(rows) // settings.min_batch))
         best, best_auc, best_epoch = _unscaled(net, mean, spread), -1.0, 0
@@ -51,8 +58,8 @@ class NetTrainer:
             report(f"epoch {epoch + 1}")
             for batch in np.array_split(shuffler.permutation(rows), batches):
                 batch.sort()
-                inputs = self.inputs(self._corpus.matrix.take(batch, axis=1)).sub_(mean).div_(spread)
-                labels = torch.from_numpy(self._corpus.labels[batch])
+                inputs = self.inputs(self._corpus.matrix.take(batch, axis=1)).to(device).sub_(mean).div_(spread)
+                labels = torch.from_numpy(self._corpus.labels[batch]).to(device)
                 optimizer.zero_grad()
                 loss = torch.nn.functional.binary_cross_entropy_with_logits(net(inputs), labels)
                 torch.autograd.backward(loss)
@@ -69,7 +76,8 @@ class NetTrainer:
         return best
 
     def raw_scores(self, net: Net, rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        return np.concatenate([net.raw_scores(inputs) for inputs in self._inputs_of(rows)])
+        device = next(net.parameters()).device
+        return np.concatenate([net.raw_scores(inputs.to(device)) for inputs in self._inputs_of(rows)])
 
     def _inputs_of(self, rows: NDArray[np.intp]) -> Iterator[torch.Tensor]:
         for start in range(0, len(rows), _ROWS_AT_ONCE):

@@ -18,6 +18,7 @@ from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import Member
 from hearthcast.stream.features.catalogue import HEROES
 from hearthcast.stream.model.blend import mix
+from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.model.forests import compile_forests
 from hearthcast.stream.model.kernel import raw_scores
 from hearthcast.stream.quality import Tally
@@ -97,12 +98,12 @@ class _Part:
     reference: NDArray[np.float64] = field(repr=False)
 
 
-def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report) -> Trained:
-    """Train every model on the first `folds` of the nine folds, once for each seed."""
+def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, device: Device = CPU) -> Trained:
+    """Train every model on the first `folds` of the nine folds, once for each seed. Only nets use the device."""
     if np.ptp(corpus.labels) == 0:
         raise HearthcastError("every state has the same label, so there is nothing to learn")
     fold_of = assign_folds(corpus.feature(HEROES[0]), corpus.feature(HEROES[1]), corpus.games)
-    trainers = _Trainers(corpus)
+    trainers = _Trainers(corpus, device)
     trained = Trained()
     out_of_fold: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(len(fold_of)))
     for number, (fold, seed) in enumerate(product(range(folds), seeds)):
@@ -123,12 +124,12 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report) -> T
 
 
 class _Trainers:
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Corpus, device: Device) -> None:
         self.corpus = corpus
         self.reference, _ = corpus.featurizer(corpus.reference)
         self.main = ForestTrainer(corpus, main_features(corpus), FOREST)
         self.second = ForestTrainer(corpus, SECOND_FEATURES, FOREST)
-        self.net = NetTrainer(corpus, main_features(corpus), NET)
+        self.net = NetTrainer(corpus, main_features(corpus), NET, device)
 
     def train(
         self, held_out: NDArray[np.bool_], seed: int, suffix: str, report: Callable[[str], None]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import Files, Model, command_line
+from hearthcast.stream.commands.options import DeviceChoice, Files, Model, command_line
 
 app = command_line()
 
@@ -24,6 +24,7 @@ def score(
             help="A .csv, .jsonl, .parquet or .txt (one number a line). Default: CSV on standard output.",
         ),
     ] = None,
+    device: DeviceChoice = "auto",
 ) -> None:
     """Score the states in files, in their order.
 
@@ -31,6 +32,7 @@ def score(
     """
     from hearthcast.stream.encoding.score_files import opened, writer_for
     from hearthcast.stream.file_scoring import FileRun
+    from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.model.folder import load_model
 
     output = None if output == Path("-") else output
@@ -38,7 +40,7 @@ def score(
     if output and output.resolve() in [file.resolve() for file in files]:
         raise HearthcastError(f"{output} is also an input; name another file for the scores")
     with opened(output) as file:
-        write(reading.scored(load_model(model)), file)
+        write(reading.scored(load_model(model, choose_device(device))), file)
     if reading.rejected:
         typer.echo(f"hearthcast: rejected {reading.rejected:,} of the records", err=True)
         raise typer.Exit(1)
