@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo lint test kafka bench bench-store schemas
+.PHONY: install demo links lint test kafka bench bench-gpu bench-store schemas
 
 # An environment may serve several checkouts in turn, so it notes which one it was installed from.
 install:
@@ -15,11 +15,13 @@ demo: install
 	$(BIN)/hearthcast demo
 
 # mypy does not follow setuptools' package-dir, so it gets a folder of links.
-lint: install
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+links:
 	@mkdir -p build/mypy/hearthcast
 	@for part in schemas stream batch; do ln -sfn ../../../$$part build/mypy/hearthcast/$$part; done
+
+lint: install links
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
 	cd build/mypy && $(BIN)/mypy --config-file ../../pyproject.toml
 	$(BIN)/lint-imports
 
@@ -44,6 +46,10 @@ $(PEERS)/installed: tests/benchmarks/peers.txt
 bench: install $(PEERS)/installed
 	$(BIN)/python -m tests.benchmarks.forests $(STATES) --rows $(ROWS) --peers $(PEERS)/bin/python
 	$(BIN)/python -m tests.benchmarks.interfaces $(STATES) --rows $(ROWS)
+
+# Installs nothing: it runs in the machine's own Python, and finds Hearthcast through the links.
+bench-gpu: links
+	PYTHONPATH=build/mypy$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m tests.benchmarks.gpu
 
 bench-store: install
 	$(BIN)/python -m tests.benchmarks.store_intake $(STATES)
