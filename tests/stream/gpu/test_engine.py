@@ -1,0 +1,192 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from msgspec.structs import replace
+
+from hearthcast.batch.folders import identity_of, parquet_bytes, write_folder
+from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.manifest import Member
+from hearthcast.stream.decoding.batch import Batch
+from hearthcast.stream.file_scoring import FileRun
+from hearthcast.stream.folders import REFERENCE, read_table
+from hearthcast.stream.kafka import cluster
+from hearthcast.stream.model.device import CPU, DeviceError, DeviceMemoryError
+from hearthcast.stream.model.folder import load_model
+from hearthcast.stream.model.gpu import engine
+from hearthcast.stream.model.net import Net
+from hearthcast.stream.scoring import score_batch, start_batch
+from tests.benchmarks.resized import Resized
+from tests.support import busy_state, lines, states
+
+TREES = {"main": 3, "early": 2, "second": 2}
+
+
+@pytest.fixture(autouse=True)
+def small_graphs(monkeypatch):
+    monkeypatch.setattr(engine, "SIZES", (256, 512))
+
+
+def with_nets(model, *nets):
+    """In place of its own, and before the forests: each is a list of features and the widths of its layers."""
+    torch.manual_seed(0)
+    members = []
+    for number, (features, widths) in enumerate(nets):
+        members.append(Member("net", f"net-{number}", 0.4 / len(nets), features, scale=0.7, shift=0.2, max_turn=9))
+        model.files[members[-1].file] = Net(widths).to_bytes()
+    members += [member for member in model.manifest.members if member.kind == "forest"]
+    model.manifest = replace(model.manifest, members=members)
+    return model
+
+
+@pytest.fixture(scope="module")
+def small():
+    return with_nets(Resized(TREES), (["turn", "pl.hero_card_id", "pls.hp_dif_to_hp"], [11, 8]))
+
+
+def batch(some):
+    return Batch.of_messages([lines(some)])
+
+
+def probabilities(scored):
+    return scored.scores["win_probability"].to_numpy()
+
+
+def failing(monkeypatch, error, above=0):
+    """From now on, work on more than so many states fails. Returns the sizes that were tried."""
+    tried, unpack = [], engine.unpack
+
+    def unpack_or_fail(packed, features, size):
+        tried.append(size)
+        if size > above:
+            raise error
+        return unpack(packed, features, size)
+
+    monkeypatch.setattr(engine, "unpack", unpack_or_fail)
+    return tried
+
+
+def test_odd_states_score_as_on_the_cpu_with_the_starters_net(device):
+    odd = busy_state()
+    odd["player"]["hero"].update(hp=300, hero_card_id="unheard of")
+    huge = busy_state()
+    huge["opponent"]["played_cards"][0].update(attack=2**31 - 1)
+    model, some = Resized(TREES), batch([*states(200), odd, huge])
+    found, expected = score_batch(model.on(device), some), score_batch(model.on(CPU), some)
+    np.testing.assert_allclose(probabilities(found), probabilities(expected), atol=1e-5, rtol=0)
+    assert found.device_seconds > 0
+    assert expected.device_seconds == 0
+
+
+def test_nets_of_different_shapes_and_inputs_keep_their_own_rows(device):
+    some, others = ["turn", "pl.hp", "op.hero_card_id"], ["pls.hp_dif_to_hp", "op.hp"]
+    model = with_nets(Resized(TREES), (some, [11, 70, 5]), (others, [2]), (some, [11, 3]), (some, [11, 70, 5]))
+    blend = model.on(device)
+    matrix = blend.reference[:, :99]
+    np.testing.assert_allclose(blend.raw_scores(matrix), model.on(CPU).raw_scores(matrix), atol=1e-5, rtol=0)
+    np.testing.assert_allclose(blend.predict(matrix), model.on(CPU).predict(matrix), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["forest", "net"])
+def test_blend_of_one_kind_of_member_scores_as_on_the_cpu(device, kind):
+    model = with_nets(Resized(TREES), (["turn"], [1, 4]))
+    model.manifest = replace(model.manifest, members=[one for one in model.manifest.members if one.kind == kind])
+    blend = model.on(device)
+    matrix = blend.reference[:, :50]
+    np.testing.assert_allclose(blend.predict(matrix), model.on(CPU).predict(matrix), atol=1e-5, rtol=0)
+
+
+def test_net_that_does_not_fit_its_features_is_refused(device):
+    with pytest.raises(HearthcastError, match="net-0 takes 3 inputs, not 1"):
+        with_nets(Resized(TREES), (["turn"], [3, 4])).on(device)
+
+
+def test_batches_under_way_at_once_from_several_threads_keep_their_own_scores(small, device):
+    blend, batches = small.on(device), [batch(states(count, count)) for count in (0, 1, 90, 600)]
+    with ThreadPoolExecutor(4) as pool:
+        started = list(pool.map(lambda some: start_batch(blend, some), batches))
+    on_cpu = small.on(CPU)
+    for one, some in zip(reversed(started), reversed(batches), strict=True):
+        np.testing.assert_allclose(probabilities(one.collect()), probabilities(score_batch(on_cpu, some)), atol=1e-5)
+
+
+def test_files_score_as_on_the_cpu(small, device, tmp_path):
+    paths = [tmp_path / "one.jsonl", tmp_path / "two.jsonl"]
+    for count, path in enumerate(paths, 30):
+        path.write_bytes(lines(states(count, count)))
+    found, expected = (
+        np.concatenate([probabilities(scored) for scored in FileRun(paths).scored(small.on(one))])
+        for one in (device, CPU)
+    )
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_load_checks_the_reference_states_in_every_graph(small, device, tmp_path, monkeypatch):
+    on_cpu, members = small.on(CPU), small.manifest.members
+    matrix = on_cpu.reference[:, :40]
+    outputs = dict(zip([member.file for member in members], on_cpu.raw_scores(matrix), strict=True))
+    reference = {"state": read_table(small.files[REFERENCE])["state"][:40], **outputs, "blend": on_cpu.predict(matrix)}
+    files = small.files | {REFERENCE: parquet_bytes(pa.table(reference))}
+    write_folder(tmp_path / "model", replace(small.manifest, **identity_of(files)), files, load_model)
+    assert load_model(tmp_path / "model", device).device == device
+
+    unpack = engine.unpack
+    monkeypatch.setattr(engine, "unpack", lambda packed, rows, size: unpack(packed, rows, size) + (size == 512))
+    with pytest.raises(HearthcastError, match="blend scores its reference states differently"):
+        load_model(tmp_path / "model", device)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """No graphs even on a GPU, so that a fault can be put into a batch."""
+    monkeypatch.setattr(engine, "recorded", lambda work, device: work)
+
+
+@pytest.mark.usefixtures("eager")
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError("no room"), torch.AcceleratorError("CUDA: out of memory")])
+def test_running_out_of_memory_splits_this_batch_and_later_ones(small, device, monkeypatch, caplog, error):
+    blend, tried = small.on(device), failing(monkeypatch, error, above=256)
+    matrix = blend.reference[:, :300]
+    np.testing.assert_allclose(blend.predict(matrix), small.on(CPU).predict(matrix), atol=1e-5)
+    assert (tried, blend.engine.sizes) == ([512, 256, 256], (256,))
+    assert "256 states at a time" in caplog.text
+
+
+def test_graph_that_does_not_fit_at_load_is_left_out_but_the_smallest_is_needed(small, device, monkeypatch):
+    monkeypatch.setattr(engine, "recorded", lambda work, device: work() and work)
+    failing(monkeypatch, torch.OutOfMemoryError("no room"), above=256)
+    assert small.on(device).engine.sizes == (256,)
+    failing(monkeypatch, torch.OutOfMemoryError("no room"))
+    with pytest.raises(DeviceMemoryError, match="out of memory"):
+        small.on(device)
+
+
+@pytest.mark.usefixtures("eager")
+def test_no_memory_for_the_smallest_batch_is_an_error(small, device, monkeypatch):
+    blend, tried = small.on(device), failing(monkeypatch, torch.OutOfMemoryError("no room"))
+    with pytest.raises(DeviceMemoryError, match="out of memory"):
+        blend.predict(blend.reference[:, :300])
+    assert tried == [512, 256]
+
+
+@pytest.mark.usefixtures("eager")
+def test_any_other_fault_is_tried_only_once_and_ends_the_workers_loop(small, device, monkeypatch):
+    blend, stop = small.on(device), threading.Event()
+    tried = failing(monkeypatch, torch.AcceleratorError("CUDA error: an illegal memory access\nSearch for it"))
+    monkeypatch.setattr(cluster, "prepare_topics", lambda settings: None)
+    with pytest.raises(DeviceError, match=f"{device.name} failed: CUDA error: an illegal memory access; start"):
+        cluster.keep_connected(None, stop, lambda: score_batch(blend, batch(states(300))), stop.set)
+    assert tried == [512]
+
+
+def test_fault_that_shows_only_at_the_wait_gives_no_scores(small, device, monkeypatch):
+    def wait(timer):
+        raise torch.AcceleratorError("CUDA error: uncorrectable ECC error")
+
+    started = start_batch(small.on(device), batch(states(3)))
+    monkeypatch.setattr(engine.Timer, "wait", wait)
+    with pytest.raises(DeviceError, match="ECC"):
+        started.collect()

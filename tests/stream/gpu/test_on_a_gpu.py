@@ -1,0 +1,48 @@
+"""What only a real card can show: graphs, streams, pinned memory and its own arithmetic."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from hearthcast.stream.model.folder import load_model
+from tests.support import hearthcast, lines, read_csv, whole_games
+
+pytestmark = pytest.mark.gpu
+
+
+def test_score_is_the_same_in_any_batch_and_whatever_torch_says_of_tf32(device, monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    blend = load_model(device=device)
+    matrix = np.tile(blend.reference, 5)
+    whole = blend.predict(matrix)
+    np.testing.assert_allclose(whole, load_model().predict(matrix), atol=1e-4, rtol=0)
+    for count in (1, 255, 257, 1025, 4097):
+        np.testing.assert_array_equal(blend.predict(matrix[:, :count]), whole[:count])
+    assert device.memory_bytes() > 0
+
+
+def test_models_load_and_go_while_threads_score(device):
+    blend = load_model(device=device)
+    expected = blend.predict(blend.reference)
+
+    def score(first):
+        while True:
+            np.testing.assert_array_equal(blend.predict(blend.reference[:, first:]), expected[first:])
+            if loading.done():
+                return
+
+    with ThreadPoolExecutor(4) as pool:
+        loading = pool.submit(lambda: [load_model(device=device).version for _ in range(3)])
+        list(pool.map(score, (0, 1500, 2000)))
+    assert loading.result() == [blend.version] * 3
+
+
+def test_model_trained_on_the_gpu_scores_alike_on_both_devices(tmp_path):
+    (path := tmp_path / "states.jsonl").write_bytes(lines(whole_games(120)))
+    hearthcast("train", "states", path, "--out", tmp_path / "model", "--folds", 1, "--seeds", 1, "--device", "cuda")
+    runs = [hearthcast("score", path, "--model", tmp_path / "model", "--device", one) for one in ("cuda", "cpu")]
+    found, expected = ([float(row["win_probability"]) for row in read_csv(run.stdout)] for run in runs)
+    assert found == pytest.approx(expected, abs=1e-4)
+    assert torch.cuda.get_device_name(0) in runs[0].stderr
