@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Files, Model, command_line
+from hearthcast.stream.commands.options import DeviceChoice, Files, Model, command_line
 
 app = command_line()
 
@@ -23,6 +23,7 @@ def score(
             help="A .csv, .jsonl, .parquet or .txt (one number a line). Default: CSV on standard output.",
         ),
     ] = None,
+    device: DeviceChoice = "auto",
 ) -> None:
     """Score the states in files, in their order.
 
@@ -31,12 +32,13 @@ def score(
     from hearthcast.stream.encoding.output_files import opened, output_apart_from, writer_for
     from hearthcast.stream.encoding.score_files import SCORE_WRITERS
     from hearthcast.stream.file_scoring import FileRun
+    from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.model.folder import load_model
 
     output = output_apart_from(files, output)
     reading, write = FileRun(files), writer_for(output, SCORE_WRITERS)
     with opened(output) as file:
-        write(reading.scored(load_model(model)), file)
+        write(reading.scored(load_model(model, choose_device(device))), file)
     if reading.rejected:
         typer.echo(f"hearthcast: rejected {reading.rejected:,} of the records", err=True)
         raise typer.Exit(1)
