@@ -8,6 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hearthcast.schemas.errors import HearthcastError
 
@@ -64,6 +65,12 @@ def load_cards(path: Path | None = None) -> pa.Table:
     if not cards:
         raise HearthcastError(f"{path}: holds no card that has a name, a type and a dbfId")
     return table
+
+
+def with_newer(cards: pa.Table, newer: pa.Table) -> pa.Table:
+    """The cards as they are, followed by those that only the newer table has."""
+    lacking = pc.invert(pc.is_in(newer["dbf_id"], cards["dbf_id"].combine_chunks()))
+    return pa.concat_tables([cards, newer.filter(lacking).cast(cards.schema)])
 
 
 def _from_card_defs(path: Path) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Port, command_line
+from hearthcast.stream.commands.options import REGISTRY_FOLDER, Port, command_line
 
 app = command_line()
 
@@ -15,12 +15,12 @@ def demo(
     exit_after: Annotated[bool, typer.Option("--exit", help="End after the replay.")] = False,
     port: Port = None,
 ) -> None:
-    """Replay simulated games, and serve the dashboard. Needs no broker, and keeps nothing."""
+    """Replay simulated games, learn from them, and serve the dashboard. Needs no broker, and keeps nothing."""
     import tempfile
 
     from hearthcast.batch.demo.replay import replay
     from hearthcast.stream.api.server import run_server
-    from hearthcast.stream.model.folder import load_model
+    from hearthcast.stream.registry.registry import Registry
     from hearthcast.stream.service import Service
     from hearthcast.stream.store.store import Retention
 
@@ -28,6 +28,6 @@ def demo(
         run_server(
             Path(folder),
             port,
-            lambda database: Service(database, load_model(), Retention()),
+            lambda database: Service(database, Registry(database.folder / REGISTRY_FOLDER, create=True), Retention()),
             beside=lambda url: lambda stop: replay(url, exit_after, stop),
         )

@@ -2,12 +2,13 @@
 
 import logging
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import Cards, DeviceChoice, Files, HalfLife, command_line
+from hearthcast.stream.commands.options import HALF_LIFE_DAYS, Cards, DeviceChoice, Files, HalfLife, command_line
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +87,7 @@ def decks(
     snapshot: Annotated[Path | None, typer.Option(metavar="FILE", help="A snapshot of the store.")] = None,
     cards: Cards = None,
     recipe: Annotated[Literal["best", "paper"], typer.Option(help="How to train.")] = "best",
-    half_life: HalfLife = 14,
+    half_life: HalfLife = HALF_LIFE_DAYS,
     epochs: Annotated[
         int | None,
         typer.Option(min=1, help="For the paper's recipe: scales all its epochs, as if its 5,000 were this."),
@@ -118,10 +119,12 @@ def decks(
     if rates:
         evidence = read_rates(rates, roster)
     elif snapshot:
-        from hearthcast.batch.decks.snapshot import open_snapshot, stored_games
+        from hearthcast.batch.decks.snapshot import define_stored_decks, stored_games
+        from hearthcast.batch.snapshots import reading
 
-        with open_snapshot(snapshot) as opened:
-            evidence = gather_games(stored_games(opened, roster), roster, half_life)
+        with TemporaryDirectory() as scratch, reading(snapshot, Path(scratch)) as sql:
+            define_stored_decks(sql, roster)
+            evidence = gather_games(stored_games(sql), roster, half_life)
     else:
         evidence = gather_games(read_games(games or (), roster), roster, half_life)
     with stages() as report:

@@ -1,6 +1,5 @@
 """Each card's effect: what a copy adds to the win rate of the decks that hold it, over an average card."""
 
-
 import numpy as np
 import pyarrow as pa
 from scipy import sparse

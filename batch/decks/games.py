@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 
 from hearthcast.batch.decks.evidence import Evidence, Games, Roster, numbered
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.commands.options import HALF_LIFE_DAYS
 from hearthcast.stream.encoding.arrow import regrouped
 from hearthcast.stream.game_keys import game_keys
 
 log = logging.getLogger(__name__)
-
-HALF_LIFE_DAYS = 14.0
 
 _ROWS_AT_ONCE = 2**20
 _RECENT_GAMES = 2000

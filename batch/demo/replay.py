@@ -14,7 +14,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hearthcast.batch.nightly.decks import train_decks
+from hearthcast.batch.nightly.job import run_nightly
+from hearthcast.batch.nightly.settings import Settings
+from hearthcast.batch.nightly.stores import LiveStore
+from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.api.client import post_events
+from hearthcast.stream.registry.kinds import DECKS
 
 GAMES = Path(__file__).with_name("games.jsonl.zst")
 
@@ -22,7 +28,9 @@ _LIVE_GAMES, _TABLES = 240, 12
 """How many games are played out at a pace to watch, and how many at once."""
 _MOVE_SECONDS = 1
 _GAMES_A_REQUEST = 100
+_SWAP_SECONDS = 60
 _TOP = 12
+_ON_PREDICTIONS = "Predictions weigh all five bots equally; most of these games were played by two."
 
 
 class _Head(msgspec.Struct):
@@ -41,6 +49,9 @@ def replay(url: str, exit_after: bool, stop: threading.Event) -> None:
         if stop.is_set():
             return
         post_events(url, b"".join(line for game in games[start : start + _GAMES_A_REQUEST] for line in game))
+    _learn_decks(url, stop)
+    if stop.is_set():
+        return
     _print_tier_list(url)
     if exit_after:
         return
@@ -80,11 +91,26 @@ def _get(url: str) -> Any:
         return json.load(answer)
 
 
+def _learn_decks(url: str, stop: threading.Event) -> None:
+    """A nightly run for decks alone, as these few states could not improve on the starter; and the server's swap."""
+    run = run_nightly(LiveStore(url), None, Settings(), {DECKS: train_decks})
+    if run.error:
+        raise HearthcastError(f"the nightly run failed: {run.error}")
+    for verdict in run.verdicts:
+        print(f"Nightly run, {verdict.kind}: {verdict.outcome}: {verdict.reason}", flush=True)
+    for _ in range(_SWAP_SECONDS * 10):
+        if _get(f"{url}/v1/decks?limit=1")["items"][0]["predicted"] is not None or stop.wait(0.1):
+            return
+    raise HearthcastError("the server has not taken up a deck model")
+
+
 def _print_tier_list(url: str) -> None:
     counts = _get(f"{url}/v1/summary")
-    table = Table("Tier", "Deck", "Class", "Win rate", "95% interval", "Games", box=box.SIMPLE_HEAD)
+    table = Table("Tier", "Deck", "Class", "Win rate", "95% interval", "Games", "Predicted", box=box.SIMPLE_HEAD)
     for deck in _get(f"{url}/v1/decks?limit={_TOP}")["items"]:
         rates = f"{deck['win_rate']:.1%}", f"{deck['low']:.1%} to {deck['high']:.1%}"
-        table.add_row(str(deck["tier"]), deck["name"], deck["class"], *rates, str(deck["games"]))
+        table.add_row(
+            str(deck["tier"]), deck["name"], deck["class"], *rates, str(deck["games"]), f"{deck['predicted']:.1%}"
+        )
     title = f"\nScored {counts['states']:,} states. The best decks, over {counts['games']:,} games:"
-    Console(markup=False, highlight=False).print(title, table)
+    Console(markup=False, highlight=False).print(title, table, _ON_PREDICTIONS)

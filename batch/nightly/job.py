@@ -8,21 +8,23 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hearthcast.batch.nightly.contest import Contest, Step, hold_contest
+from hearthcast.batch.nightly.decks import train_decks
 from hearthcast.batch.nightly.report import report_page
 from hearthcast.batch.nightly.scratch import scratch_folder
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.batch.nightly.states import train_states
-from hearthcast.batch.nightly.stores import LiveStore, StoppedStore, reading
+from hearthcast.batch.nightly.stores import LiveStore, StoppedStore
+from hearthcast.batch.snapshots import reading
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.registry import NightlyRun, Verdict
-from hearthcast.stream.registry.kinds import STATES
+from hearthcast.stream.registry.kinds import DECKS, STATES
 from hearthcast.stream.registry.pruning import prune
 from hearthcast.stream.registry.registry import Kind, Registry
 from hearthcast.stream.registry.runs import Runs
 
 log = logging.getLogger(__name__)
 
-STEPS: Mapping[Kind[Any], Step] = {STATES: train_states}
+STEPS: Mapping[Kind[Any], Step] = {STATES: train_states, DECKS: train_decks}
 
 
 def run_nightly(

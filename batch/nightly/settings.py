@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Cards
+from hearthcast.stream.commands.options import HALF_LIFE_DAYS, Cards, HalfLife
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Settings:
     margin: Annotated[
         float, typer.Option(min=0, max=1, help="How much more log loss than the incumbent's must be ruled out.")
     ] = 0.005
+    half_life: HalfLife = HALF_LIFE_DAYS
     min_new_games: Annotated[
         int, typer.Option(min=0, help="Retrain the state blend once so many new games have states and a result.")
     ] = 1000

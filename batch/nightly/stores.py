@@ -3,12 +3,10 @@
 import logging
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
-import duckdb
 import msgspec
 
 from hearthcast.schemas.errors import HearthcastError
@@ -16,7 +14,7 @@ from hearthcast.stream.api.client import answer_of
 from hearthcast.stream.commands.options import REGISTRY_FOLDER
 from hearthcast.stream.locations import HIDDEN
 from hearthcast.stream.registry.registry import Registry
-from hearthcast.stream.store.database import FILE, Database, HeldError, Sql, check_schema, connection_settings
+from hearthcast.stream.store.database import FILE, Database, HeldError
 from hearthcast.stream.store.samples import Samples
 from hearthcast.stream.store.snapshots import Snapshots
 from hearthcast.stream.store.store import Retention
@@ -120,17 +118,3 @@ def store_in(data: Path) -> LiveStore | StoppedStore:
                 log.info("Waiting for %s, which is held by %s", data, error.holder)
         time.sleep(0.5)
     raise HearthcastError(f"{data} is still held after {_WAIT_SECONDS} s, by a process that does not serve it")
-
-
-@contextmanager
-def reading(snapshot: Path, scratch: Path) -> Iterator[Sql]:
-    """Once it is open, the store may prune the file."""
-    settings = {**connection_settings(), "temp_directory": str(scratch / "spill")}
-    try:
-        connection = duckdb.connect(snapshot, read_only=True, config=settings)
-    except duckdb.Error as error:
-        raise HearthcastError(f"cannot open the snapshot {snapshot}: {error}") from None
-    with connection:
-        connection.execute("SET TimeZone = 'UTC'")
-        check_schema(sql := Sql(connection), snapshot)
-        yield sql

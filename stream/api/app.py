@@ -20,6 +20,7 @@ from hearthcast.stream.api import (
     event_stream,
     game_routes,
     model_routes,
+    rating_routes,
     registry_routes,
     scoring_routes,
     store_routes,
@@ -38,7 +39,16 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
     app = FastAPI(title="Hearthcast", version=version("hearthcast"), docs_url=None, redoc_url=None)
     app.state.service, app.state.stopping = service, stopping
     app.state.scoring_turns = asyncio.Semaphore(cpu_budget() + 2)
-    for routes in (scoring_routes, event_stream, deck_routes, game_routes, model_routes, registry_routes, store_routes):
+    for routes in (
+        scoring_routes,
+        event_stream,
+        deck_routes,
+        rating_routes,
+        game_routes,
+        model_routes,
+        registry_routes,
+        store_routes,
+    ):
         app.include_router(routes.router)
 
     @app.get("/livez", response_class=PlainTextResponse, tags=["probes"])

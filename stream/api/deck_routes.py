@@ -2,22 +2,30 @@
 
 from typing import Annotated, Any, Literal
 
+import pyarrow as pa
 from fastapi import APIRouter, HTTPException, Query
 
 from hearthcast.stream.api import shapes
+from hearthcast.stream.api.predictions import (
+    predicted_rates,
+    with_effects,
+    with_predicted_matchups,
+    with_predicted_rates,
+)
 from hearthcast.stream.api.requests import CSV, Filters, MinGames, Paging, Reading, Running, Where
+from hearthcast.stream.decks.model import UNNAMED_BOT, Z
 from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.registry.kinds import DECKS
 from hearthcast.stream.store.database import INCLUDED, Sql
 
 router = APIRouter(prefix="/v1", tags=["decks"])
 
-_Z = 1.959964
 _SUMS = ", ".join(f"coalesce(sum({name}), 0)::BIGINT AS {name}" for name in ("wins", "losses", "draws"))
-_CENTRE = f"(wins + draws / 2 + {_Z**2 / 2})"
-_SPREAD = f"{_Z} * sqrt((wins + draws / 2) * (losses + draws / 2) / greatest(games, 1) + {_Z**2 / 4})"
+_CENTRE = f"(wins + draws / 2 + {Z**2 / 2})"
+_SPREAD = f"{Z} * sqrt((wins + draws / 2) * (losses + draws / 2) / greatest(games, 1) + {Z**2 / 4})"
 _RATE = f"""wins + losses + draws AS games, wins, losses, draws, (wins + draws / 2) / nullif(games, 0) AS win_rate,
-    greatest(({_CENTRE} - {_SPREAD}) / (games + {_Z**2}), 0) AS low,
-    least(({_CENTRE} + {_SPREAD}) / (games + {_Z**2}), 1) AS high"""
+    greatest(({_CENTRE} - {_SPREAD}) / (games + {Z**2}), 0) AS low,
+    least(({_CENTRE} + {_SPREAD}) / (games + {Z**2}), 1) AS high"""
 
 # Ten wins and ten losses are added, so that a lucky game or two does not put a deck on top.
 _STRENGTH = "(wins + draws / 2 + 10) / (games + 20)"
@@ -61,6 +69,7 @@ def decks(
     sql: Reading,
     filters: Filters,
     paging: Paging,
+    service: Running,
     min_games: MinGames = 0,
     search: Annotated[str, Query(description="Part of any of a deck's names.")] = "",
     sort: _Sort = "strength",
@@ -75,7 +84,8 @@ def decks(
         min_games=min_games,
         search=search,
     )
-    return paging.of_all(rows)
+    model = service.models.current(DECKS)
+    return paging.of_all(rows, lambda page: with_predicted_rates(sql, model, page, filters.bot or None))
 
 
 @router.get("/decks/{deck:path}", response_model=shapes.DeckPage)
@@ -104,6 +114,10 @@ def deck(deck: str, sql: Reading, filters: Filters, service: Running) -> Any:
         "by_day": "day",
     }.items():
         found[part] = sql.rows(f"FROM ({_rated('met', column)}) WHERE games > 0 ORDER BY {column}", met=met)
+    bots = [filters.bot or None, *(UNNAMED_BOT if one["bot"] is None else one["bot"] for one in found["by_bot"])]
+    predicted = predicted_rates(sql, service.models.current(DECKS), [found["deck"]], bots).to_pylist()
+    for figures, prediction in zip([found, *found["by_bot"]], predicted, strict=True):
+        figures.update(prediction)
     in_run = [one["name"] for one in names if one["run"] == filters.run]
     return {**found, "names": names, "name": [*in_run, *(one["name"] for one in names), found["deck"][:8]][0]}
 
@@ -113,29 +127,39 @@ def matchups(
     sql: Reading,
     filters: Filters,
     paging: Paging,
+    service: Running,
     by: Literal["class", "deck"] = "class",
     top: Annotated[int, Query(ge=1, le=200, description="By deck: how many of the most played decks.")] = 20,
     min_games: MinGames = 1,
 ) -> Any:
-    """How each class or deck does against each other one. `bot` is the bot of `player`."""
+    """How each class or deck does against each other one. `bot` is the bot of `player`.
+
+    By deck, `min_games=0` also gives the pairs that have never met.
+    """
+    model = service.models.current(DECKS)
+
+    def answer(rows: pa.Table) -> Any:
+        return paging.of_all(rows, lambda page: with_predicted_matchups(sql, model, page, by, filters.bot or None))
+
     if by == "class":
         where = filters.where()
         rated = _rated(f"class_totals WHERE {where.sql}", "class", "opponent_class")
         query = f"""SELECT class AS player, opponent_class AS opponent, class AS player_name,
             opponent_class AS opponent_name, class AS player_class, * EXCLUDE (class) FROM ({rated})
             WHERE games >= greatest($min_games, 1) ORDER BY player, opponent"""
-        return paging.of_all(sql.table(query, **where.values, min_games=min_games))
+        return answer(sql.table(query, **where.values, min_games=min_games))
 
     ranked, where = _ranked(filters), filters.where(hero_class=None)
     chosen = sql.table(f"FROM ({ranked.sql}) WHERE games > 0 ORDER BY games DESC, number LIMIT {top}", **ranked.values)
     numbers = ", ".join(map(str, chosen["number"].to_pylist())) or "NULL"
     source = f"matchup_totals WHERE deck IN ({numbers}) AND opponent_deck IN ({numbers}) AND {where.sql}"
+    pairs = f"(SELECT p.number AS deck, o.number AS opponent_deck FROM chosen p, chosen o) LEFT JOIN (FROM {source})"
     query = f"""SELECT p.deck AS player, o.deck AS opponent, p.name AS player_name, o.name AS opponent_name,
             p.class AS player_class, o.class AS opponent_class, m.* EXCLUDE (deck, opponent_deck)
-        FROM ({_rated(source, "deck", "opponent_deck")}) m
+        FROM ({_rated(f"{pairs} USING (deck, opponent_deck)", "deck", "opponent_deck")}) m
         JOIN chosen p ON p.number = m.deck JOIN chosen o ON o.number = m.opponent_deck
-        WHERE m.games >= greatest($min_games, 1) ORDER BY p.win_rate DESC, p.number, o.win_rate DESC, o.number"""
-    return paging.of_all(sql.table(query, **where.values, chosen=chosen, min_games=min_games))
+        WHERE m.games >= $min_games ORDER BY p.win_rate DESC, p.number, o.win_rate DESC, o.number"""
+    return answer(sql.table(query, **where.values, chosen=chosen, min_games=min_games))
 
 
 @router.get("/cards", response_model=shapes.Page[shapes.Card], responses=CSV)
@@ -143,10 +167,11 @@ def cards(
     sql: Reading,
     filters: Filters,
     paging: Paging,
+    service: Running,
     min_games: MinGames = 1,
-    sort: _Sort = "strength",
+    sort: _Sort | Literal["effect"] = "strength",
 ) -> Any:
-    """For each card, the results of the decks that hold it."""
+    """For each card, the results of the decks that hold it, and its own effect on them."""
     where = filters.where(**_OF_DECKS)
     query = f"""
         WITH played AS (SELECT deck, {_SUMS} FROM deck_totals WHERE {where.sql} GROUP BY deck),
@@ -156,8 +181,9 @@ def cards(
                 count(*) AS decks, {_SUMS}
             FROM held JOIN played USING (deck) GROUP BY ALL)
         FROM (SELECT dbf_id, name, cost, rarity, decks, {_RATE} FROM summed)
-        WHERE games >= $min_games ORDER BY {_ORDERS[sort]}, dbf_id"""
-    return paging.of_all(sql.table(query, **where.values, min_games=min_games))
+        WHERE games >= $min_games ORDER BY {_ORDERS["strength" if sort == "effect" else sort]}, dbf_id"""
+    rows = with_effects(service.models.current(DECKS), sql.table(query, **where.values, min_games=min_games))
+    return paging.of_all(rows.sort_by([("effect", "descending")]) if sort == "effect" else rows)
 
 
 def _find_deck(sql: Sql, service: Running, wanted: str, filters: Filters) -> int:

@@ -1,6 +1,6 @@
 """What the routes that read have in common: a transaction, the filters, and paging as JSON or CSV."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Any, Literal
@@ -75,6 +75,10 @@ Filters = Annotated[_Filters, Depends()]
 MinGames = Annotated[int, Query(ge=0, le=2**53, description="Leave out what has fewer games.")]
 
 
+def wants_csv(request: Request, format: str | None) -> bool:
+    return format == "csv" if format else "text/csv" in request.headers.get("accept", "")
+
+
 @dataclass
 class _Paging:
     request: Request
@@ -86,7 +90,7 @@ class _Paging:
 
     @property
     def as_csv(self) -> bool:
-        return self.format == "csv" if self.format else "text/csv" in self.request.headers.get("accept", "")
+        return wants_csv(self.request, self.format)
 
     @property
     def size(self) -> int:
@@ -97,8 +101,9 @@ class _Paging:
         """One row more than a page, to tell whether there is another."""
         return f"LIMIT {self.size + 1} OFFSET {self.offset}"
 
-    def of_all(self, rows: pa.Table) -> Any:
-        return self.of(rows.slice(self.offset, self.size + 1), len(rows))
+    def of_all(self, rows: pa.Table, completed: Callable[[pa.Table], pa.Table] = lambda page: page) -> Any:
+        """`completed` adds what is costly, to the page alone."""
+        return self.of(completed(rows.slice(self.offset, self.size + 1)), len(rows))
 
     def of(self, rows: pa.Table, total: int | None = None) -> Any:
         """The answer, from the rows that `sql` picks."""

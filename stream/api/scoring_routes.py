@@ -39,7 +39,7 @@ _DESCRIPTION: dict[str, Any] = {
 }
 
 
-async def _with_body(request: Request, work: Callable[[bytes], Response]) -> Response:
+async def with_body(request: Request, work: Callable[[bytes], Response]) -> Response:
     """Requests take turns from before their bodies are read, so that only a few are in memory."""
     if request.headers.get("content-encoding", "identity") != "identity":
         raise HTTPException(415, "send the body uncompressed")
@@ -80,10 +80,10 @@ async def events(request: Request, service: Running) -> Response:
     if service.reader:
         raise HTTPException(409, "this server stores what comes through Kafka; publish the events there")
     arrived_at = time.time()
-    return await _with_body(request, lambda body: _answer(*service.ingest(body, arrived_at)))
+    return await with_body(request, lambda body: _answer(*service.ingest(body, arrived_at)))
 
 
 @router.post("/score", **_DESCRIPTION)
 async def score(request: Request, service: Running) -> Response:
     """Score states, and store nothing."""
-    return await _with_body(request, lambda body: _answer(service.score(body)))
+    return await with_body(request, lambda body: _answer(service.score(body)))

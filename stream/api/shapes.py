@@ -62,7 +62,13 @@ class DeckLabel(BaseModel):
     hero_class: HeroClass
 
 
-class RankedDeck(WinRate, DeckLabel):
+class Prediction(BaseModel):
+    predicted: float | None = Field(description="The deck model's win rate against its field. Null with no model.")
+    predicted_low: float | None = Field(description="Of its 95% interval.")
+    predicted_high: float | None
+
+
+class RankedDeck(Prediction, WinRate, DeckLabel):
     tier: int | None = Field(description="From 1, the best, to 4. Null with no games.")
     code: str
 
@@ -80,7 +86,7 @@ class DeckCard(BaseModel):
     copies: int
 
 
-class ByBot(WinRate):
+class ByBot(Prediction, WinRate):
     bot: str | None
 
 
@@ -115,7 +121,7 @@ class Pairing(BaseModel):
 
 
 class Matchup(WinRate, Pairing):
-    pass
+    predicted: float | None = Field(description="By the deck model, over both seats. Null with no model.")
 
 
 class CardLabel(BaseModel):
@@ -128,6 +134,10 @@ class CardLabel(BaseModel):
 
 class Card(WinRate, CardLabel):
     """The results of the decks that hold a card."""
+
+    effect: float | None = Field(description="What the deck model says that a copy adds, over an average card.")
+    effect_low: float | None = Field(description="Of its 95% interval.")
+    effect_high: float | None
 
 
 class Game(BaseModel):

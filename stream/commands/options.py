@@ -25,6 +25,7 @@ Cards = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="CardDefs.xml or HearthstoneJSON, for other cards than the default."),
 ]
+HALF_LIFE_DAYS = 14.0
 HalfLife = Annotated[
     float, typer.Option(min=0.1, metavar="DAYS", help="A game this much older weighs half as much for decks.")
 ]

@@ -1,18 +1,17 @@
 """Opens a model of decks, and proves that this machine rates its reference decks as training did."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import safetensors.numpy
 
+from hearthcast.schemas.cards import with_newer
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import DeckManifest
 from hearthcast.stream.decks.holdings import Holdings
 from hearthcast.stream.decks.model import DeckModel
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.folders import CARDS, opening, read_folder, read_table
+from hearthcast.stream.locations import Where
 
 ARRAYS, EFFECTS = "arrays.safetensors", "effects.parquet"
 
@@ -20,14 +19,13 @@ _TOLERANCE = 0.005
 """In log-odds, which is about a tenth of a point. Sums are in float32, in an order that differs by machine."""
 
 
-def load_deck_model(location: str | Path, newer_cards: pa.Table | None = None) -> DeckModel:
+def load_deck_model(location: Where, newer_cards: pa.Table | None = None) -> DeckModel:
     """Of `newer_cards`, those that the model's own table lacks are added to it."""
     with opening(location):
         manifest, files = read_folder(location, "decks", DeckManifest)
         table = read_table(files[CARDS])
         if newer_cards is not None:
-            lacking = pc.invert(pc.is_in(newer_cards["dbf_id"], table["dbf_id"].combine_chunks()))
-            table = pa.concat_tables([table, newer_cards.filter(lacking).cast(table.schema)])
+            table = with_newer(table, newer_cards)
         try:
             arrays = safetensors.numpy.load(files[ARRAYS])
             model = DeckModel(manifest, CardIndex(table), arrays, read_table(files[EFFECTS]))

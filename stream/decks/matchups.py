@@ -33,7 +33,7 @@ class Entrants(NamedTuple):
         """Each deck with each bot in turn."""
         return cls.of(belief, *np.indices(belief.mean.shape).reshape(2, -1))
 
-    def take(self, rows: slice | NDArray[np.intp]) -> "Entrants":
+    def take(self, rows: slice | NDArray[np.integer]) -> "Entrants":
         return Entrants(*(part[rows] for part in self))
 
 

@@ -48,6 +48,18 @@ class DeckModel:
             raise HearthcastError(f"the model knows no bot {name[:60]!r}; it knows {', '.join(self.bots[:20])}")
         return self.bots.index(name)
 
+    def column_of(self, bot: str | None) -> int:
+        """In `rates`."""
+        return 0 if bot is None else self.bot_number(bot) + 1
+
+    def entrants(self, decks: Sequence[Deck], deck: NDArray[np.intp], bots: Sequence[str]) -> Entrants:
+        """Some of the decks, each with a bot as results name it. A bot that is new counts as the mean of all."""
+        belief, numbers = self.belief_of(decks), {bot: number for number, bot in enumerate(self.manifest.bots)}
+        means = np.column_stack([belief.mean, belief.mean.mean(1)])
+        variances = np.column_stack([belief.variance, belief.variance.mean(1) + belief.mean.var(1)])
+        bot = np.array([numbers.get(name, -1) for name in bots], np.intp)
+        return Entrants.of(belief._replace(mean=means, variance=variances), deck, bot)
+
     def belief_of(self, decks: Sequence[Deck]) -> Belief:
         return self.believe(Holdings.of(decks, self.cards))
 

@@ -34,7 +34,7 @@ def best_swaps(model: DeckModel, deck: Deck, count: int, field: Entrants | None,
     outs, ins = np.array([_row(model, card) for card in removable], np.intp), _legal_additions(model, deck, held)
     if not len(outs) or not len(ins):
         return SWAPS.empty_table()
-    column = 0 if bot is None else model.bot_number(bot) + 1
+    column = model.column_of(bot)
 
     def strengths(out: NDArray[np.intp] | None, added: NDArray[np.intp] | None) -> Floats:
         mean = model.believe(_changed(held, out, added)).mean

@@ -3,12 +3,14 @@
 from typing import Any
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.decks.folder import load_deck_model
 from hearthcast.stream.model.folder import STARTER, load_model
 from hearthcast.stream.registry.registry import Kind
 
 STATES = Kind("states", load_model, STARTER)
+DECKS = Kind("decks", load_deck_model)
 
-KINDS: tuple[Kind[Any], ...] = (STATES,)
+KINDS: tuple[Kind[Any], ...] = (STATES, DECKS)
 
 
 def kind_named(name: str) -> Kind[Any]:
