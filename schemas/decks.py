@@ -1,5 +1,7 @@
 """Deck codes and class names, as deck events give them."""
 
+import binascii
+
 from hearthstone import deckstrings
 
 from hearthcast.schemas.fields import MAX_LIST_ITEMS
@@ -32,8 +34,9 @@ def class_named(name: str) -> str | None:
 
 
 def bare_code(text: str) -> str:
-    """A deck code without the comment lines among which the game copies it."""
-    return "".join(line.strip() for line in text.splitlines() if not line.lstrip().startswith("#"))
+    """A deck code without the comment lines among which the game copies it, and with any = that its end has lost."""
+    code = "".join(line.strip() for line in text.splitlines() if not line.lstrip().startswith("#"))
+    return code + "=" * (-len(code) % 4)
 
 
 def parse_code(code: str) -> tuple[int, list[tuple[int, int]]]:
@@ -42,6 +45,8 @@ def parse_code(code: str) -> tuple[int, list[tuple[int, int]]]:
         cards, heroes, _, _ = deckstrings.parse_deckstring(bare_code(code))
     except (TypeError, EOFError):
         raise ValueError("the deck code is cut short") from None
+    except binascii.Error:
+        raise ValueError("not a deck code, or one that is cut short") from None
     except ValueError as error:
         raise ValueError(f"not a deck code ({error})") from None
     if len(heroes) != 1 or not cards:

@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import os
 import sys
 from typing import Any
 
@@ -10,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.threads import keep_idle_threads_still
 
 COMMANDS = {
     "demo": "hearthcast.batch.commands.demo",
@@ -62,8 +62,7 @@ def _root(
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S")
     logging.getLogger("hearthcast").setLevel(logging.INFO)
-    # numpy's BLAS is not used for anything large, and its idle threads would spin against the CPU quota.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    keep_idle_threads_still()
     try:
         typer.main.get_command(app)(prog_name="hearthcast")
     except (HearthcastError, OSError) as error:

@@ -1,4 +1,4 @@
-"""How many cores this process may use."""
+"""How many cores this process may use, and how it shares them."""
 
 import math
 import os
@@ -15,3 +15,9 @@ def cpu_budget(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
             continue
         return cores if quota in ("max", "-1") else min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def keep_idle_threads_still() -> None:
+    """Threads that spin while they wait make work many times slower on a busy host. Call it before numpy loads."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")

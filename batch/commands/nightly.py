@@ -1,6 +1,5 @@
 """`hearthcast nightly`."""
 
-import os
 import signal
 import sys
 from pathlib import Path
@@ -36,8 +35,6 @@ def nightly(
         raise typer.BadParameter("give either --data DIR or --url URL")
     if settings.cards and not settings.cards.is_file():
         raise HearthcastError(f"there is no card file {settings.cards}")
-    # The run shares its cores with a server, and OpenMP threads that spin on a busy host are many times slower.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
     from hearthcast.batch.nightly.job import run_nightly
     from hearthcast.batch.nightly.stores import LiveStore, store_in

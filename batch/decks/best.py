@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hearthcast.batch.decks.clashes import fit_matchups
 from hearthcast.batch.decks.evidence import Evidence
-from hearthcast.batch.decks.process import Process, fit_weights, level_of
+from hearthcast.batch.decks.process import MAX_TUNING_ENTRANTS, Process, fit_weights, level_of
 from hearthcast.batch.decks.sites import Normal, Pairs, sites_of_rates
 from hearthcast.stream.decks.holdings import Holdings
 from hearthcast.stream.decks.likeness import Weights
@@ -57,10 +57,18 @@ def train(evidence: Evidence, decks: Holdings, cards: CardIndex, report: Callabl
         **process.anchor_decks.to_arrays("anchors"),
     }
     report("testing on held-out decks")
-    return Best(weights, arrays | results.matchups.to_arrays(), _held_out(process, evidence, sites, spread))
+
+    def predict_from(some: Normal) -> Normal:
+        """Where the weights were tuned on every deck, they would flatter the test."""
+        tuned = process
+        if len(evidence.deck) <= MAX_TUNING_ENTRANTS:
+            tuned = Process(viewer, decks, evidence, fit_weights(viewer, decks, evidence, some, spread))
+        return tuned.fit(some, level_of(some, spread)).others
+
+    return Best(weights, arrays | results.matchups.to_arrays(), _held_out(evidence, sites, predict_from))
 
 
-def _held_out(process: Process, evidence: Evidence, sites: Normal, spread: float) -> Normal:
+def _held_out(evidence: Evidence, sites: Normal, predict_from: Callable[[Normal], Normal]) -> Normal:
     """A fifth of the decks at a time, until enough have been tried."""
     _, deck = np.unique(evidence.deck, return_inverse=True)
     folds = np.random.default_rng(0).permutation(deck.max() + 1)[deck] % _FOLDS
@@ -69,7 +77,7 @@ def _held_out(process: Process, evidence: Evidence, sites: Normal, spread: float
         if (folds < fold).sum() >= _ENOUGH_HELD_OUT:
             break
         silenced = Normal(sites.mean, np.where(folds == fold, 1e9, sites.variance))
-        found[:, folds == fold] = np.array(process.fit(silenced, level_of(silenced, spread)).others)[:, folds == fold]
+        found[:, folds == fold] = np.array(predict_from(silenced))[:, folds == fold]
     return Normal(*found)
 
 

@@ -16,8 +16,8 @@ from hearthcast.stream.decks.traits import Matrix
 from hearthcast.stream.decks.views import Viewer
 
 MAX_ANCHORS = 2048
+MAX_TUNING_ENTRANTS = 1200
 
-_MAX_TUNING_ENTRANTS = 1200
 _PRIOR_SPREAD = 2.0
 """Of the logarithm of a term's weight."""
 _JITTER = 1e-4
@@ -27,7 +27,7 @@ _DECKS_AT_ONCE, _ENTRANTS_AT_ONCE = 1024, 4096
 def fit_weights(viewer: Viewer, decks: Holdings, evidence: Evidence, sites: Normal, spread: float) -> Weights:
     """Those that make the sites most probable, on a sample of whole decks. `spread` is the strengths' variance."""
     rank = np.random.default_rng(0).permutation(decks.size)[evidence.deck]
-    rows = np.argsort(rank, kind="stable")[:_MAX_TUNING_ENTRANTS]
+    rows = np.argsort(rank, kind="stable")[:MAX_TUNING_ENTRANTS]
     chosen, deck = np.unique(evidence.deck[rows], return_inverse=True)
     views, names = viewer(decks.take(chosen)), list(TERMS)
     terms = np.stack([values.ravel() for values in terms_between(views, views, names)])

@@ -119,10 +119,12 @@ def _with_lacking_cards(cards: CardIndex, evidence: Evidence) -> CardIndex:
 
 
 def _field(belief: Belief) -> tuple[Entrants, NDArray[np.intp]]:
-    """Every played deck with every bot; or of many decks, for each bot, an even sample by strength."""
+    """Every played deck with every bot; or of many decks, for each bot, an even sample by class and strength."""
     decks, bots = belief.mean.shape
     count = min(decks, max(MAX_FIELD // bots, _LEAST_FIELD_A_BOT))
-    deck = belief.mean.argsort(0, kind="stable")[((np.arange(count) + 0.5) * decks / count).astype(np.intp)].ravel()
+    order = np.column_stack([np.lexsort((strengths, belief.style[:, 0])) for strengths in belief.mean.T])
+    places = (np.arange(count)[:, None] + (np.arange(bots) + 0.5) / bots) * decks / count
+    deck = np.take_along_axis(order, places.astype(np.intp), 0).ravel()
     bot = np.tile(np.arange(bots), count)
     return Entrants.of(belief, deck, bot), bot
 

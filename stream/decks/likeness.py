@@ -20,7 +20,10 @@ ITSELF = "itself"
 TERMS = {
     "level": Term(None),
     "class": Term(None, within_class=True),
-    **{view: Term(view) for view in ("minions", "other_cards", "kind", "ramp", "effects", "keywords", "typed_words")},
+    **{
+        view: Term(view)
+        for view in ("minions", "other_cards", "kind", "body", "ramp", "effects", "keywords", "typed_words")
+    },
     **{view: Term(view) for view in ("like_cards", "like_texts", "usualness", "core", "core_traits")},
     **{f"near_{view}": Term(view, "bell") for view in ("outline", "shape", "words", "list", "usualness")},
     "card_pairs": Term("cards", "square"),

@@ -60,8 +60,9 @@ class Sheet:
             lines = [line.decode("utf-8-sig") for line in head]
             layouts = {one: [next(csv.reader([line], delimiter=one)) for line in lines] for one in _SEPARATORS}
         widths = {one: _usual_width(rows) for one, rows in layouts.items()}
+        filled = sum(bool(line.strip(f" {_SEPARATORS}")) for line in lines)
         # Commas can be within numbers, so they separate only where nothing else does.
-        self._separator = max(widths, key=lambda one: widths[one][0])
+        self._separator = max(widths, key=lambda one: min(widths[one][0], filled / 2))
         self._width = widths[self._separator][1]
         if not self._width:
             raise HearthcastError(f"{path}: holds no row of several cells, separated by commas, semicolons or tabs")
@@ -136,8 +137,8 @@ def _has_figures(row: list[str]) -> bool:
     return any(re.fullmatch(r"\d*[.,]\d+%?|player_\d won", cell.strip().lower()) for cell in row)
 
 
-def _usual_width(rows: list[list[str]]) -> tuple[float, int]:
-    """How well a separator fits, and how many cells most rows then have. A title may have its own."""
+def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows have the commonest number of cells, and that number. A title may have its own."""
     widths = Counter(len(row) for row in reversed(rows) if _filled(row))
     width, count = widths.most_common(1)[0] if widths else (0, 0)
-    return min(count, sum(any(map(str.strip, row)) for row in rows) / 2), width
+    return count, width

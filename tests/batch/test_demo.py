@@ -11,7 +11,8 @@ def test_demo_prints_its_address_and_the_true_tier_list_and_keeps_nothing(tmp_pa
     assert re.search(r"http://127\.0\.0\.1:\d+", shown)
     assert f"Scored {len(recount.states):,} states" in shown
     assert f"{len(recount.states):,} simulated states" in (ROOT / "README.md").read_text()
-    name, rate, games = re.search(r"1 +(d\d+) +\w+ +([\d.]+)% .* (\d+) *\n", shown).groups()
+    name, rate, games, predicted = re.search(r"1 +(d\d+) +\w+ +([\d.]+)% .* (\d+) +([\d.]+)% *\n", shown).groups()
+    assert 60 < float(predicted) < 100
     wins, losses, _ = recount.outcomes(lambda side: side["deck"])[recount.codes["fireplace", name]]
     assert (rate, int(games)) == (f"{100 * wins / (wins + losses):.1f}", wins + losses)
     assert not list(tmp_path.iterdir())

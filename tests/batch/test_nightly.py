@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hearthcast.batch.nightly.job import run_nightly
+from hearthcast.batch.nightly.job import STEPS, run_nightly
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.batch.nightly.step import Trial
 from hearthcast.batch.nightly.stores import LiveStore, store_in
@@ -32,6 +32,7 @@ from tests.support import COMMAND, hearthcast, line, lines, states, wait_for, wh
 
 SMALL = ["--min-held-out", 30, "--min-new-games", 200]
 SETTINGS = Settings(min_held_out=30, min_new_games=200)
+STATES_ONLY = {STATES: STEPS[STATES]}
 
 
 def upside_down(events, run="fireplace"):
@@ -113,7 +114,7 @@ def test_whole_loop_promotes_swaps_under_traffic_and_rolls_back(deployment, star
             all_serve(starter.version)
             assert "states: promoted" in hearthcast("nightly", "--url", server.url, *SMALL).stdout
             all_serve(version := Registry(registry).pointer("states").version)
-            hearthcast("models", "rollback", "--models", registry)
+            hearthcast("models", "rollback", "--models", registry, "--kind", "states")
             all_serve(starter.version)
         finally:
             stop.set()
@@ -131,10 +132,10 @@ def test_whole_loop_promotes_swaps_under_traffic_and_rolls_back(deployment, star
 
     (run,) = wait_for(lambda: server.get("/v1/nightly")["runs"], "the record")
     report = server.http.get(run["report"])
-    assert (report.headers["content-type"][:9], report.text.count("<svg")) == ("text/html", 3)
+    assert (report.headers["content-type"][:9], report.text.count("<svg")) == ("text/html", 5)
     assert version in report.text
     assert server.http.get("/v1/nightly/..%2Fstates").status_code == 404
-    again = run_nightly(store_in(tmp_path / "data"), None, Settings(min_held_out=30, min_new_games=0))
+    again = run_nightly(store_in(tmp_path / "data"), None, Settings(min_held_out=30, min_new_games=0), STATES_ONLY)
     assert "no game has come since" in again.verdicts[0].reason
     assert Registry(registry).pointer("states").version is None
     assert [service.stop() for service in services] == [0, 0]
@@ -154,7 +155,7 @@ def test_two_runs_at_once_promote_one_model_that_never_saw_held_out_or_excluded_
         len(rest),
         sum(game in rest for game in played),
     )
-    assert "0 new games" in run_nightly(store_in(data), None, SETTINGS).verdicts[0].reason
+    assert "0 new games" in run_nightly(store_in(data), None, SETTINGS, STATES_ONLY).verdicts[0].reason
 
     server = start("serve", "--data", data).ready()
     winners, losses = {str(one["game_id"]): one["winner"] for one in events if "winner" in one}, {}
@@ -181,7 +182,7 @@ def test_candidate_that_is_worse_than_the_starter_is_rejected(games, starter, tm
     tenth, _ = held_out(games)
     events = [event if str(event.get("game_id")) in tenth else upside_down([event])[0] for event in games]
     fill(tmp_path, starter, events)
-    run = run_nightly(store_in(tmp_path), None, Settings(min_held_out=30, max_states=2500))
+    run = run_nightly(store_in(tmp_path), None, Settings(min_held_out=30, max_states=2500), STATES_ONLY)
     (verdict, *_), registry = run.verdicts, Registry(tmp_path / "models")
     assert (verdict.outcome, run.error) == ("rejected", None)
     assert [(one.role, one.passed) for one in verdict.comparisons] == [("starter", False), ("constant", False)]

@@ -5,12 +5,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from hearthcast.batch.decks import paper
 from hearthcast.batch.decks.evidence import Roster
 from hearthcast.batch.decks.game_files import read_games
 from hearthcast.batch.decks.games import gather_games
 from hearthcast.batch.decks.rate_files import read_rates
+from hearthcast.schemas.decks import CLASSES
 from hearthcast.stream.decks.files import read_decks
 from hearthcast.stream.decks.holdings import Holdings
 from hearthcast.stream.decks.paper_nets import paper_rates
@@ -47,11 +50,40 @@ def paper_predictions(evidence, cards, hidden, epochs):
     kept = CACHE / f"paper-{hashlib.sha256(b''.join(part.tobytes() for part in parts)).hexdigest()[:16]}.npz"
     if not kept.exists():
         started = time.process_time()
-        trainer, rates = paper.PaperTrainer(decks, cards.table, epochs, 0, lambda _: None), []
+        trainer, rates, ends = paper.PaperTrainer(decks, cards.table, epochs, 0, lambda _: None), [], []
         for some in hidden:
             rates.append(paper_rates(trainer.train(evidence.without(some)), decks))
-            seconds = time.process_time() - started if len(rates) == 1 else seconds  # noqa: F821
+            ends.append(time.process_time())
         CACHE.mkdir(parents=True, exist_ok=True)
-        np.savez(kept, rates=rates, seconds=seconds)
+        np.savez(kept, rates=rates, seconds=ends[0] - started)
     with np.load(kept) as saved:
         return saved["rates"], float(saved["seconds"])
+
+
+def ridge_rates(evidence, cards):
+    """For each bot, on card counts and class, weighted by how sure each rate is, with the best penalty left one out."""
+    decks = Holdings.of(evidence.decks, cards)
+    inputs = np.hstack([decks.copies[:, decks.held].toarray(), 4 * np.eye(len(CLASSES))[decks.classes]])
+    columns = []
+    for bot in range(len(evidence.bots)):
+        deck, wins, played = (part[evidence.bot == bot] for part in (evidence.deck, evidence.wins, evidence.played))
+        weights = 1 / (0.25 / played + 0.03**2)
+        ridge = RidgeCV(np.logspace(-1, 3, 17)).fit(inputs[deck], wins / played, weights / weights.mean())
+        columns.append(ridge.predict(inputs).clip(0, 1))
+    return np.column_stack(columns)
+
+
+def bradley_terry_chances(evidence, train, test):
+    """A strength for each bot, deck, and deck with bot, and one for the seat; for each of several penalties."""
+    members = sparse.hstack(
+        [
+            sparse.eye(len(evidence.deck)),
+            sparse.eye(len(evidence.decks), format="csr")[evidence.deck],
+            sparse.eye(len(evidence.bots), format="csr")[evidence.bot],
+        ],
+        format="csr",
+    )
+    leads = [members[games.first] - members[games.second] for games in (train, test)]
+    for penalty in (0.3, 1, 3, 10):
+        fit = LogisticRegression(C=1 / penalty, max_iter=1000, tol=1e-6).fit(leads[0], train.won > 0.5)
+        yield fit.predict_proba(leads[1])[:, 1]
