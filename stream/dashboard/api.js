@@ -12,9 +12,9 @@ export class ApiError extends Error {
 
 export const apiUrl = (path, parameters = {}) => withQuery(`/v1/${path}`, parameters);
 
-export async function request(url, { method, signal } = {}) {
+export async function request(url, { method, body, signal } = {}) {
   const signals = [signal, AbortSignal.timeout(PATIENCE_MS)].filter(Boolean);
-  const response = await fetch(url, { method, signal: AbortSignal.any(signals) }).catch(() => {
+  const response = await fetch(url, { method, body, signal: AbortSignal.any(signals) }).catch(() => {
     throw new ApiError("The server is not answering.");
   });
   if (!response.ok) throw new ApiError(await complaint(response), response.status);

@@ -1,6 +1,6 @@
 /** Builds elements, and patches the page to match them. A string child is always text, never markup. */
 
-const HANDLERS = ["onclick", "onchange", "oninput"];
+const HANDLERS = ["onclick", "onchange", "oninput", "onsubmit"];
 
 const present = (value) => value !== null && value !== undefined && value !== false;
 

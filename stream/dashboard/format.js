@@ -22,7 +22,10 @@ export const interval = ({ low, high }) => `${percent(low)} to ${percent(high)}`
 export const record = ({ wins, losses, draws }) =>
   [wins, losses, ...(draws ? [draws] : [])].map((value) => count(value)).join("–");
 
-export const points = (change) => `${change < 0 ? "−" : "+"}${Math.abs(change * 100).toFixed(0)} pts`;
+export const signed = (change, digits) =>
+  `${change < 0 ? "−" : "+"}${Math.abs(change * 100).toFixed(digits)}`;
+
+export const points = (change, digits = 0) => `${signed(change, digits)} pts`;
 
 export const moment = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)}`;
 

@@ -69,6 +69,8 @@ function loader(view, query) {
       showContent(page.body);
       patch(stale);
       drawn = true;
+      const whole = await page.later;
+      if (whole && !signal.aborted) showContent(whole);
       return page.refreshMs;
     } catch (error) {
       if (signal.aborted) return null;

@@ -4,7 +4,7 @@ import { el } from "../dom.js";
 import { refresh } from "../polling.js";
 import { currentRoute } from "../route.js";
 
-const WAIT_MS = 3000;
+export const WAIT_MS = 3000;
 
 const state = (kind, title, ...rest) =>
   el(
@@ -17,6 +17,9 @@ const state = (kind, title, ...rest) =>
 const reset = (text, view) => el("a", { class: "button", href: `#/${view}` }, text);
 
 export const note = (...text) => el("p", { class: "note" }, text);
+
+export const retryButton = (kind) =>
+  el("button", { type: "button", class: kind, onclick: refresh }, "Try again");
 
 /** A page for a list with no rows, which fills by itself when some come. */
 export function emptyPage(things, chosen, advice, before) {
@@ -38,7 +41,5 @@ export const failure = (error) =>
     "failure",
     error.status === 404 ? "Not found" : "This view could not be loaded",
     note(error.message),
-    error.status < 500
-      ? reset("Back to the tier list", "decks")
-      : el("button", { type: "button", onclick: refresh }, "Try again"),
+    error.status < 500 ? reset("Back to the tier list", "decks") : retryButton(),
   );

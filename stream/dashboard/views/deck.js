@@ -1,10 +1,12 @@
+import { cardList, copiesIn } from "../components/card-list.js";
 import { CHANCE_AXIS, chart, evenLine, faded } from "../components/chart.js";
-import { copyButton } from "../components/deck-code.js";
 import { gameList } from "../components/game-list.js";
-import { cardLabel, classLabel, name, tierBadge } from "../components/labels.js";
+import { classLabel, name, tierBadge } from "../components/labels.js";
 import { panel, sideBySide, stack, stats } from "../components/panels.js";
-import { rateColumns } from "../components/rates.js";
+import { deckModelIn, predictionNote } from "../components/predictions.js";
+import { predictedColumns, predictedStat, predictionOf, rateColumns } from "../components/rates.js";
 import { note } from "../components/states.js";
+import { swapsOf, swapsPanel } from "../components/swaps.js";
 import { column, table } from "../components/table.js";
 import { el } from "../dom.js";
 import { DAY_MS, count, counted, interval, percent, record } from "../format.js";
@@ -13,20 +15,11 @@ import { linkTo } from "../route.js";
 const TOP_COST = 7;
 const RECENT_GAMES = 8;
 const NAMES_SHOWN = 5;
+const UNNAMED_BOT = "(unnamed)";
+const NO_GAMES = { games: 0, win_rate: null, low: null, high: null };
 const TREND = "Win rate by day (UTC), with its 95% interval";
 
-const copiesIn = (cards) => cards.reduce((total, card) => total + card.copies, 0);
 const noGames = () => note("No games with these filters.");
-
-function cardList(deck) {
-  const item = (card) => el("li", {}, cardLabel(card), el("span", { class: "copies" }, `×${card.copies}`));
-  return panel(
-    "Card list",
-    { about: counted(copiesIn(deck.cards), "card"), tools: copyButton(deck, "primary") },
-    el("ul", { class: "card-list" }, deck.cards.map(item)),
-    el("code", { class: "deck-code muted" }, deck.code),
-  );
-}
 
 function manaCurve({ cards }) {
   const known = cards.filter((card) => card.cost !== null);
@@ -85,9 +78,24 @@ function trend(days) {
   }));
 }
 
-function breakdown(title, heading, label, rates) {
-  const columns = [column(heading, label), ...rateColumns()];
+function breakdown(title, heading, label, rates, predicted) {
+  const columns = [column(heading, label), ...rateColumns(false, predicted)];
   return panel(title, {}, rates.length ? table(title, columns, rates) : noGames());
+}
+
+/** The bots that have played the deck, and then the others that the model has `rates` for. */
+function byBot({ by_bot: played }, rates = []) {
+  const listed = [null, ...played.map(({ bot }) => bot ?? UNNAMED_BOT)];
+  const unplayed = ({ bot, win_rate, low, high }) => ({
+    ...NO_GAMES,
+    bot,
+    predicted: win_rate,
+    predicted_low: low,
+    predicted_high: high,
+  });
+  const rows = [...played, ...rates.filter(({ bot }) => !listed.includes(bot)).map(unplayed)];
+  const label = ({ bot }) => name((bot ?? UNNAMED_BOT) === UNNAMED_BOT ? "Not named" : bot);
+  return breakdown("By bot", "Bot", label, rows, predictedColumns(rows));
 }
 
 function knownAs({ names }) {
@@ -96,20 +104,27 @@ function knownAs({ names }) {
   return names.length ? `Known as ${shown.join(", ")}` : "Known only by its code";
 }
 
-const results = (deck) =>
+const results = (deck, ...first) =>
   stack(
+    first,
     panel(
       "Trend",
       { about: deck.by_day.length === 1 ? `${TREND}. All of these games fall on one day.` : TREND },
       deck.by_day.length ? trend(deck.by_day) : noGames(),
     ),
     sideBySide(
-      stack(
-        breakdown("By bot", "Bot", (rate) => name(rate.bot ?? "Not named"), deck.by_bot),
-        breakdown("By seat", "Seat", (rate) => (rate.first ? "First" : "Second"), deck.by_seat.toReversed()),
-      ),
+      breakdown("By seat", "Seat", (rate) => (rate.first ? "First" : "Second"), deck.by_seat.toReversed()),
       breakdown("By opponent", "Class", (rate) => classLabel(rate.opponent_class), deck.by_opponent_class),
     ),
+  );
+
+const headline = (deck) =>
+  stats(
+    ["Class", classLabel(deck.class)],
+    ["Strength", tierBadge(deck.tier)],
+    ["Win rate", percent(deck.win_rate), deck.games > 0 && interval(deck)],
+    ...(deck.predicted === null ? [] : [predictedStat("Predicted", predictionOf(deck))]),
+    ["Games", count(deck.games), deck.games > 0 && record(deck)],
   );
 
 export const deck = {
@@ -118,18 +133,28 @@ export const deck = {
   filters: ["run", "bot", "period"],
   async load({ get, query, chosen }) {
     const found = await get(`decks/${encodeURIComponent(query.id ?? "")}`, chosen);
-    const recent = await get("games", { ...chosen, deck: found.deck, limit: RECENT_GAMES });
+    const [recent, registry] = await Promise.all([
+      get("games", { ...chosen, deck: found.deck, limit: RECENT_GAMES }),
+      get("registry"),
+    ]);
     const everyGame = el("a", { class: "button", href: linkTo("games", { deck: found.deck }) }, "All games");
-    const body = [
-      stats(
-        ["Class", classLabel(found.class)],
-        ["Strength", tierBadge(found.tier)],
-        ["Win rate", percent(found.win_rate), found.games > 0 && interval(found)],
-        ["Games", count(found.games), found.games > 0 && record(found)],
-      ),
-      el("div", { class: "with-aside" }, stack(cardList(found), manaCurve(found)), results(found)),
-      recent.items.length > 0 && panel("Recent games", { tools: everyGame }, gameList(recent.items)),
-    ];
-    return { title: found.name, about: knownAs(found), body };
+    const ratable = found.predicted !== null && found.code !== "";
+    const body = (answer) => {
+      const rated = answer?.decks?.[0];
+      const bots = byBot(found, rated?.rates.filter(({ bot }) => !chosen.bot || bot === chosen.bot));
+      return [
+        headline(found),
+        predictionNote(registry, found.predicted !== null, chosen.bot),
+        el(
+          "div",
+          { class: "with-aside" },
+          stack(cardList(found, rated?.unseen_cards), manaCurve(found)),
+          results(found, bots, ratable && swapsPanel(answer, chosen.bot)),
+        ),
+        recent.items.length > 0 && panel("Recent games", { tools: everyGame }, gameList(recent.items)),
+      ];
+    };
+    const later = ratable && swapsOf(found, deckModelIn(registry)?.serving, chosen.bot).then(body);
+    return { title: found.name, about: knownAs(found), body: body(), later };
   },
 };

@@ -1,7 +1,8 @@
 import { copyButton } from "../components/deck-code.js";
 import { classLabel, deckLink, tierBadge } from "../components/labels.js";
 import { panel } from "../components/panels.js";
-import { rateColumns, recordColumn } from "../components/rates.js";
+import { predictionNote } from "../components/predictions.js";
+import { predictedColumns, rateColumns, recordColumn } from "../components/rates.js";
 import { emptyPage } from "../components/states.js";
 import { PAGE_ROWS, column, csvLink, offsetIn, pager, table } from "../components/table.js";
 import { el } from "../dom.js";
@@ -19,12 +20,12 @@ const waitingNotice = ({ waiting_games }) =>
     el("a", { href: linkTo("health") }, "See which decks"),
   );
 
-const columns = (offset) => [
+const columns = (offset, predicted) => [
   column("#", (_, index) => count(offset + index + 1), "number muted optional"),
   column("Tier", (deck) => tierBadge(deck.tier), null, "strength"),
   column("Deck", (deck) => deckLink(deck.deck, deck.name, deck.class), "title"),
   column("Class", (deck) => classLabel(deck.class), "optional class-name"),
-  ...rateColumns(true),
+  ...rateColumns(true, predicted),
   recordColumn,
   column("Deck code", (deck) => copyButton(deck, "small"), "number"),
 ];
@@ -35,16 +36,19 @@ export const decks = {
   filters: ["search", "run", "bot", "class", "period", "min_games"],
   async load({ get, query, chosen }) {
     const [parameters, offset] = [{ ...chosen, sort: query.sort }, offsetIn(query)];
-    const [page, summary] = await Promise.all([
+    const [page, summary, registry] = await Promise.all([
       get("decks", { ...parameters, offset, limit: PAGE_ROWS }),
       get("summary", { run: chosen.run }),
+      get("registry"),
     ]);
     const notice = waitingNotice(summary);
     if (!page.items.length) return emptyPage("decks", chosen, "A deck event puts a deck here.", notice);
+    const predicted = predictedColumns(page.items);
     const list = panel(
       counted(page.total, "deck"),
       { key: "decks", about: TIERS, tools: csvLink("decks", parameters) },
-      table("Decks", columns(offset), page.items, (deck) => deck.deck),
+      predictionNote(registry, predicted.length > 0, chosen.bot),
+      table("Decks", columns(offset, predicted), page.items, (deck) => deck.deck),
       pager(page),
     );
     const totals = `${counted(summary.games, "game")} and ${counted(summary.states, "scored state")}`;

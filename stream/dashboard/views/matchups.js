@@ -1,6 +1,7 @@
 import { switcher } from "../components/filters.js";
 import { classLabel, deckLink } from "../components/labels.js";
 import { panel } from "../components/panels.js";
+import { FILTERS, predictionNote } from "../components/predictions.js";
 import { emptyPage } from "../components/states.js";
 import { csvLink, scroller } from "../components/table.js";
 import { el } from "../dom.js";
@@ -10,6 +11,15 @@ const GROUPINGS = [
   ["class", "By class"],
   ["deck", "By deck"],
 ];
+const MEASURES = [
+  ["observed", "Observed"],
+  ["predicted", "Predicted"],
+];
+const ABOUT = {
+  observed: "Each row's win rate against each column, and its number of games",
+  predicted: "Each row's predicted win rate against each column, and under it the observed one",
+};
+const PREDICTED = `The deck model weighs both seats and all bots equally. ${FILTERS}.`;
 const ADVICE = {
   class: "A matchup needs a result between two defined decks.",
   deck: "None of the most played decks have met each other.",
@@ -23,7 +33,8 @@ function axis(pairs, side) {
   const groups = [...Map.groupBy(pairs, (pair) => pair[side])];
   const members = groups.map(([id, met]) => {
     const sum = (value) => met.reduce((total, pair) => total + value(pair), 0);
-    const rate = sum((pair) => pair.win_rate * pair.games) / sum((pair) => pair.games);
+    const games = sum((pair) => pair.games);
+    const rate = games ? sum((pair) => pair.win_rate * pair.games) / games : 0.5;
     const [name, heroClass] = [met[0][`${side}_name`], met[0][`${side}_class`]];
     return { id, name, heroClass, met, rate: side === "player" ? rate : 1 - rate };
   });
@@ -36,26 +47,35 @@ function shade(rate, games = Infinity) {
   return `--hue: var(--${rate < 0.5 ? "bad" : "good"}-fill); --depth: ${percent(depth)}`;
 }
 
-function cell(pair, digits) {
+function hover(pair) {
+  const observed = pair.games
+    ? `${percent(pair.win_rate)} (${interval(pair)}) in ${counted(pair.games, "game")}`
+    : "no games";
+  const predicted = pair.predicted === null ? "" : `; predicted ${percent(pair.predicted)}`;
+  return `${pair.player_name} against ${pair.opponent_name}: ${observed}${predicted}`;
+}
+
+function cell(pair, measure, digits) {
   if (!pair) return el("td", { class: "muted", title: "No games, or too few" }, "·");
-  const title =
-    `${pair.player_name} against ${pair.opponent_name}: ${percent(pair.win_rate)} ` +
-    `(${interval(pair)}) in ${counted(pair.games, "game")}`;
+  const [rate, games, remark] =
+    measure === "predicted"
+      ? [pair.predicted, Infinity, percent(pair.win_rate, digits)]
+      : [pair.win_rate, pair.games, count(pair.games)];
   return el(
     "td",
-    { title, style: shade(pair.win_rate, pair.games) },
-    el("strong", {}, percent(pair.win_rate, digits)),
-    el("small", {}, count(pair.games)),
+    { title: hover(pair), style: rate !== null && shade(rate, games) },
+    el("strong", {}, percent(rate, digits)),
+    el("small", {}, remark),
   );
 }
 
-function heatMap(pairs, by) {
+function heatMap(pairs, by, measure) {
   const [players, opponents] = [axis(pairs, "player"), axis(pairs, "opponent")];
   const head = (scope, { id, name, heroClass }) =>
     el("th", { scope }, by === "deck" ? deckLink(id, name, heroClass) : classLabel(heroClass));
   const row = (player) => {
     const against = new Map(player.met.map((pair) => [pair.opponent, pair]));
-    const cells = opponents.map(({ id }) => cell(against.get(id), by === "deck" ? 0 : 1));
+    const cells = opponents.map(({ id }) => cell(against.get(id), measure, by === "deck" ? 0 : 1));
     return el("tr", {}, head("row", player), cells);
   };
   const top = el("tr", {}, el("td"), opponents.map((opponent) => head("col", opponent)));
@@ -63,12 +83,12 @@ function heatMap(pairs, by) {
   return scroller("Matchups", el("table", { class: `heat by-${by}` }, parts));
 }
 
-const legend = () =>
+const legend = (measure) =>
   el(
     "p",
     { class: "legend muted" },
     [0.25, 0.375, 0.5, 0.625, 0.75].map((rate) => el("span", { style: shade(rate) }, percent(rate, 0))),
-    `Cells with under ${FULL_COLOUR_GAMES} games are fainter.`,
+    measure === "observed" && `Cells with under ${FULL_COLOUR_GAMES} games are fainter.`,
   );
 
 export const matchups = {
@@ -79,17 +99,31 @@ export const matchups = {
     const by = query.by === "deck" ? "deck" : "class";
     const top = TOPS.includes(query.top) ? query.top : "20";
     const parameters = { ...chosen, by, top };
-    const { items } = await get("matchups", { ...parameters, limit: TOPS.at(-1) ** 2 });
+    const withUnmet = { ...parameters, min_games: chosen.min_games || 0 };
+    const [{ items }, registry] = await Promise.all([
+      get("matchups", { ...withUnmet, limit: TOPS.at(-1) ** 2 }),
+      get("registry"),
+    ]);
+    const predicted = items.some((pair) => pair.predicted !== null);
+    const measure = predicted && query.show === "predicted" ? "predicted" : "observed";
+    const pairs = measure === "predicted" ? items : items.filter((pair) => pair.games);
     const switches = el(
       "div",
       { class: "tools" },
       switcher("Grouping", "by", by, GROUPINGS),
       by === "deck" && switcher("Most played decks", "top", top, TOPS.map((size) => [size, `Top ${size}`])),
+      predicted && switcher("Win rates shown", "show", measure, MEASURES),
     );
-    if (!items.length) return emptyPage("matchups", chosen, ADVICE[by], switches);
+    if (!pairs.length) return emptyPage("matchups", chosen, ADVICE[by], switches);
     const title = by === "deck" ? "The most played decks" : "Classes";
-    const about = "Each row's win rate against each column, and its number of games";
-    const tools = csvLink("matchups", parameters);
-    return { body: [switches, panel(title, { about, tools }, heatMap(items, by), legend())] };
+    const tools = csvLink("matchups", measure === "predicted" ? withUnmet : parameters);
+    const map = panel(
+      title,
+      { about: ABOUT[measure], tools },
+      predictionNote(registry, predicted, chosen.bot, PREDICTED),
+      heatMap(pairs, by, measure),
+      legend(measure),
+    );
+    return { body: [switches, map] };
   },
 };

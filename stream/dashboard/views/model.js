@@ -1,5 +1,6 @@
 import { CHANCE_AXIS, chart, guide } from "../components/chart.js";
 import { badge, name } from "../components/labels.js";
+import { deckModelPanel, nightlyPanel } from "../components/nightly.js";
 import { panel, sideBySide, stats } from "../components/panels.js";
 import { note } from "../components/states.js";
 import { column, table } from "../components/table.js";
@@ -109,7 +110,12 @@ export const model = {
   about: "How well the scores predict results",
   filters: ["run"],
   async load({ get, query, chosen }) {
-    const [{ items }, drift] = await Promise.all([get("models", chosen), get("drift")]);
+    const [{ items }, drift, registry, nightly] = await Promise.all([
+      get("models", chosen),
+      get("drift"),
+      get("registry"),
+      get("nightly"),
+    ]);
     const shown = items.find(({ version }) => version === query.version) ?? items[0];
     const body = [
       headline(shown),
@@ -119,6 +125,7 @@ export const model = {
       ),
       items.length > 1 && versions(items),
       driftPanel(drift),
+      el("div", { class: "with-aside" }, deckModelPanel(registry), nightlyPanel(nightly)),
     ];
     return { about: `Live quality of ${shown.version}${shown.serving ? ", the serving model" : ""}`, body };
   },
