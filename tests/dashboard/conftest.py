@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.dashboard.deck_models import DeckModels
 from tests.dashboard.pages import TREND_DAYS, Reader
 from tests.services import Service, program
 from tests.support import sample, states
@@ -50,6 +51,23 @@ def farm(farm_server):
 def scratch(tmp_path_factory):
     """For tests that write, each in a run of its own."""
     yield from serve(tmp_path_factory.mktemp("scratch"))
+
+
+@pytest.fixture(scope="package")
+def learning_server(tmp_path_factory):
+    yield from serve(tmp_path_factory.mktemp("learning"))
+
+
+@pytest.fixture(scope="package")
+def deck_models(learning_server, tmp_path_factory):
+    return DeckModels(learning_server, tmp_path_factory.mktemp("deck-models"))
+
+
+@pytest.fixture
+def learned(learning_server, deck_models):
+    """Sample games, and the deck model of a nightly run. A test may have `deck_models` serve another."""
+    deck_models.serve_best()
+    return learning_server
 
 
 @pytest.fixture(scope="package")

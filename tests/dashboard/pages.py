@@ -1,5 +1,6 @@
 """A browser tab on the dashboard, and the events and figures that its tests share."""
 
+from decimal import ROUND_HALF_UP, Decimal
 from urllib.parse import urlencode, urlsplit
 
 from playwright.sync_api import expect
@@ -8,7 +9,7 @@ from tests.support import states
 
 HOSTILE = '<b>x</b><img src="/x"> &amp; %{y} ?#/'
 TREND_DAYS = 10
-TABS = ["decks", "matchups", "cards", "live", "games", "model", "health"]
+TABS = ["decks", "matchups", "cards", "rate", "live", "games", "model", "health"]
 
 expect.set_options(timeout=30_000)
 
@@ -35,12 +36,31 @@ def moves(game, run, count, **fields):
 
 def percent(fraction, digits=1):
     """Rounded half up, as JavaScript does."""
-    return f"{fraction * 100 + 1e-9:.{digits}f}%"
+    return f"{Decimal(fraction * 100).quantize(Decimal(10) ** -digits, ROUND_HALF_UP)}%"
+
+
+def signed(change):
+    return ("\N{MINUS SIGN}" if change < 0 else "+") + percent(abs(change)).removesuffix("%")
+
+
+def estimate(rate, keys=("win_rate", "low", "high")):
+    middle, low, high = (percent(rate[key]) for key in keys)
+    return [middle, f"{low} to {high}"]
+
+
+def prediction(row):
+    return estimate(row, ("predicted", "predicted_low", "predicted_high"))
+
+
+def swap_rows(swaps):
+    return [
+        [f"Out {swap['remove']}In {swap['add']}", f"{signed(swap['change'])} pts", *estimate(swap), "Copy code"]
+        for swap in swaps
+    ]
 
 
 def figures(rate):
-    interval = f"{percent(rate['low'])} to {percent(rate['high'])}"
-    return [percent(rate["win_rate"]), interval, f"{rate['games']:,}"]
+    return [*estimate(rate), f"{rate['games']:,}"]
 
 
 class Reader:
@@ -65,6 +85,26 @@ class Reader:
     def rows(self, title=None):
         rows = (self.panel(title) if title else self.page).locator("tbody tr")
         return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
+
+    def heat_map(self):
+        """Each cell's text and hover text, by its row and column."""
+        opponents = self.page.locator("thead th").all_text_contents()
+        rows = self.page.locator("tbody tr").evaluate_all(
+            "rows => rows.map(row => [...row.cells].map(cell => [cell.textContent, cell.title]))"
+        )
+        return {
+            (player, opponent): tuple(cell)
+            for (player, _), *cells in rows
+            for opponent, cell in zip(opponents, cells, strict=True)
+        }
+
+    def paste(self, text):
+        self.page.get_by_label("Deck codes").fill(text)
+        self.page.get_by_role("button", name="Rate", exact=True).click()
+
+    def swaps(self):
+        expect(self.panel("Best swaps").locator("tbody tr")).to_have_count(5)
+        return self.rows("Best swaps")
 
     def stat(self, label):
         return self.page.locator(f".stats dt:text-is('{label}') + dd")

@@ -205,7 +205,7 @@ def test_ten_thousand_decks_give_a_page_of_fifty_from_one_request(reader, farm, 
     page.get_by_role("link", name="Next").click()
     reader.expect_decks(items(scratch, "decks", run="many", offset=50, limit=50))
     assert reader.asked("/v1/decks") == 2
-    assert sum("/v1/" in url for url in reader.urls) == 6
+    assert sum("/v1/" in url for url in reader.urls) == 8
 
     reader.open(scratch, "matchups", run="many", by="deck")
     assert (len(reader.rows()), reader.asked("/v1/matchups")) == (20, 1)

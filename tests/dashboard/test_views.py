@@ -84,14 +84,8 @@ def test_without_a_clipboard_the_code_is_offered_as_text(reader, farm):
 
 @pytest.mark.parametrize(("by", "digits"), [("class", 1), ("deck", 0)])
 def test_heat_map_puts_each_matchup_under_its_row_and_column(reader, farm, by, digits):
-    page = reader.open(farm, "matchups", by=by)
-    opponents = page.locator("thead th").all_text_contents()
-    shown = {
-        (player, opponent): cell
-        for player, *cells in reader.rows()
-        for opponent, cell in zip(opponents, cells, strict=True)
-        if cell != "·"
-    }
+    reader.open(farm, "matchups", by=by)
+    shown = {pair: text for pair, (text, _) in reader.heat_map().items() if text != "·"}
     assert shown == {
         (pair["player_name"], pair["opponent_name"]): f"{percent(pair['win_rate'], digits)}{pair['games']:,}"
         for pair in items(farm, "matchups", by=by, limit=400)
