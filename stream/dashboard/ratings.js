@@ -12,8 +12,7 @@ export function ratingsOf(body, version, parameters) {
   const key = JSON.stringify([version, url, body]);
   if (!kept.has(key)) {
     const failed = (error) => {
-      // A refusal would only be repeated, but a server that failed may recover.
-      if (!(error.status < 500)) kept.delete(key);
+      kept.delete(key);
       return { error };
     };
     kept.set(key, request(url, { method: "POST", body }).then(withOwnRates).catch(failed));
