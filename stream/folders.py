@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.errors import DeviceFaultError, HearthcastError
 from hearthcast.schemas.manifest import FORMAT, Folder
 from hearthcast.stream.locations import Location, Where, shown
 
@@ -28,6 +28,8 @@ def opening(location: Where) -> Iterator[None]:
     """Whatever is wrong with a folder becomes one error that names it."""
     try:
         yield
+    except DeviceFaultError:
+        raise
     except KeyError as error:
         raise HearthcastError(f"model {shown(location)}: {MANIFEST} does not list {error}") from None
     except (HearthcastError, OSError, ValueError, msgspec.DecodeError) as error:

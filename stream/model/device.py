@@ -7,20 +7,12 @@ from dataclasses import dataclass
 
 import torch
 
-from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.errors import DeviceError, DeviceFaultError, DeviceMemoryError, HearthcastError
 
 log = logging.getLogger(__name__)
 
 _FIRST_GPU = torch.device("cuda", 0)
 _MIN_CAPABILITY = (8, 0)
-
-
-class DeviceError(HearthcastError):
-    """After a fault, CUDA refuses all further work in the process. So this is never worth trying again."""
-
-
-class DeviceMemoryError(DeviceError):
-    """The one fault that leaves the device usable: less work at once may fit."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +41,7 @@ class Device:
             # Only torch's allocator has an error type for this. CUDA and Triton just say so.
             if isinstance(error, torch.OutOfMemoryError) or "out of memory" in cause:
                 raise DeviceMemoryError(f"{self.name} is out of memory; free some, or pass --device cpu") from error
-            raise DeviceError(f"{self.name} failed: {cause}; start again, or pass --device cpu") from error
+            raise DeviceFaultError(f"{self.name} failed: {cause}; start again, or pass --device cpu") from error
 
 
 CPU = Device("cpu", torch.device("cpu"), triton=False)
@@ -76,20 +68,29 @@ def _working_gpu() -> Device:
         raise DeviceError(f"torch {torch.__version__} was built without CUDA; install a CUDA build")
     if not torch.cuda.is_available():
         raise DeviceError("torch finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, or pass --device cpu")
-    with Device("the GPU", _FIRST_GPU, triton=True).naming_faults():
+    try:
         card = torch.cuda.get_device_properties(_FIRST_GPU)
+    # Some faults of CUDA's start have a type of their own.
+    except Exception as error:
+        raise DeviceError(f"CUDA did not start: {error}") from error
     if (card.major, card.minor) < _MIN_CAPABILITY:
         raise DeviceError(f"{card.name} has compute capability {card.major}.{card.minor}, and Triton needs 8.0")
-    try:
-        from hearthcast.stream.model.gpu.probe import run_a_kernel
+    device = Device(card.name, _FIRST_GPU, triton=True)
+    _rehearse(device)
+    return device
 
-        run_a_kernel(_FIRST_GPU)
+
+def _rehearse(device: Device) -> None:
+    """Loading the starter model compiles every kernel, records and replays every graph, and checks their scores."""
+    from hearthcast.stream.model.folder import load_model
+
+    try:
+        load_model(device=device)
     except ImportError as error:
         raise DeviceError(f"Triton, which comes with torch on Linux only, cannot be imported: {error}") from None
     # The compiler, the cache, ptxas and the driver each fail with a type of their own.
     except Exception as error:
         raise DeviceError(
-            f"a first kernel did not run ({error}); Triton needs free GPU memory, a C compiler, Python's headers"
+            f"a trial of the starter model failed ({error}); it needs free GPU memory, a C compiler, Python's headers"
             " and a TRITON_CACHE_DIR that it can write"
         ) from error
-    return Device(card.name, _FIRST_GPU, triton=True)

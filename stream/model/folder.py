@@ -50,4 +50,6 @@ def _check(blend: Blend, reference: pa.Table) -> None:
     for name, kind, scores in outputs:
         gap = np.abs(scores - np.resize(reference[name].to_numpy(), len(scores))).max()
         if not gap <= _TOLERANCE[kind]:
-            raise HearthcastError(f"{name} scores its reference states differently here, by {gap:.2g}")
+            raise HearthcastError(
+                f"{name} scores its reference states differently on {blend.device.name}, by {gap:.2g}"
+            )

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from hearthcast.stream.model.device import Device, DeviceMemoryError
+from hearthcast.schemas.errors import DeviceMemoryError
+from hearthcast.stream.model.device import Device
 from hearthcast.stream.model.ensemble import Ensemble, Pending, Prediction
 from hearthcast.stream.model.gpu.compact import pack, room_for, unpack
 from hearthcast.stream.model.gpu.ensemble import DeviceEnsemble

@@ -3,7 +3,9 @@
 import functools
 import gc
 import threading
+import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -33,7 +35,8 @@ def recorded(work: Callable[[], _Result], device: Device) -> Callable[[], _Resul
     with _capturing, torch.cuda.device(device.tensors):
         # Triton compiles and loads a kernel at its first launch, which must not be under capture.
         work()
-        torch.cuda.current_stream().synchronize()
+        stream = torch.cuda.current_stream()
+        stream.synchronize()
         # A graph has a pool of its own, and cannot use what that run left in torch's cache.
         torch.cuda.empty_cache()
         graph = torch.cuda.CUDAGraph()
@@ -45,7 +48,15 @@ def recorded(work: Callable[[], _Result], device: Device) -> Callable[[], _Resul
         finally:
             if collecting:
                 gc.enable()
-    return _Replay(graph, work, result)
+    replay = _Replay(graph, work, result)
+    weakref.finalize(replay, _drain, stream).atexit = False
+    return replay
+
+
+def _drain(stream: torch.cuda.Stream) -> None:
+    """A graph's memory must outlast its replays, and torch does not know that they use it on this stream."""
+    with suppress(RuntimeError):
+        stream.synchronize()
 
 
 def _capture(graph: torch.cuda.CUDAGraph, work: Callable[[], _Result], device: Device) -> _Result:
