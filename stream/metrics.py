@@ -15,6 +15,7 @@ from prometheus_client.utils import floatToGoString
 from hearthcast.schemas.manifest import Quality
 from hearthcast.schemas.outputs import Reason
 from hearthcast.schemas.registry import NightlyRun, last_success
+from hearthcast.stream.model.device import Device
 from hearthcast.stream.scoring import Scored
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -124,8 +125,17 @@ class ScoringMetrics:
             "Share of unknown cards in the last batch with any card.",
             registry=registry,
         )
+        self._device = Info("hearthcast_device", "What scores states.", registry=registry)
+        self._device_seconds = self._counter("device_seconds_total", "Time that batches spent on the GPU.")
+        self._device_memory = Gauge(
+            "hearthcast_device_memory_bytes", "GPU memory that the process holds for its models.", registry=registry
+        )
         for reason in Reason:
             self._rejects.labels(reason.value)
+
+    def watch(self, device: Device) -> None:
+        self._device.info({"device": device.name})
+        self._device_memory.set_function(device.memory_bytes)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"hearthcast_{name}", meaning, labels, registry=self.registry)
@@ -138,6 +148,7 @@ class ScoringMetrics:
         events, met = scored.events, scored.familiarity
         for stage, seconds in scored.seconds.items():
             self._stages.labels(stage).observe(seconds)
+        self._device_seconds.inc(scored.device_seconds)
         self._batch_size.observe(len(events.states))
         self._states.inc(len(events.states))
         self._results.inc(len(events.results))

@@ -28,11 +28,18 @@ class Schedule:
         data: Path,
         models: str | None = None,
         cards: Path | None = None,
+        device: str = "auto",
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
         self._at, self._clock, self.due = at, clock, next_run(at, clock())
         # A URI may hold a secret, and any user can read a command line.
-        self._options: Mapping[str, object] = {"DATA": data, "MODELS": models, "CARDS": cards, "URL": None}
+        self._options: Mapping[str, object] = {
+            "DATA": data,
+            "MODELS": models,
+            "CARDS": cards,
+            "DEVICE": device,
+            "URL": None,
+        }
         self.child: subprocess.Popen[bytes] | None = None
 
     def run(self, stop: threading.Event) -> None:

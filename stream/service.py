@@ -16,11 +16,12 @@ from hearthcast.stream.kafka.ledger_reader import LedgerReader
 from hearthcast.stream.kafka.settings import KafkaSettings
 from hearthcast.stream.metrics import StoreMetrics
 from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.model.folder import starter_cards
 from hearthcast.stream.probes import Health
 from hearthcast.stream.pulse import BEAT_SECONDS, Pulse
 from hearthcast.stream.registry.following import Models, Source
-from hearthcast.stream.registry.kinds import KINDS
+from hearthcast.stream.registry.kinds import DECKS, states_on
 from hearthcast.stream.registry.runs import Runs
 from hearthcast.stream.schedule import Schedule
 from hearthcast.stream.scoring import Scored, score_batch
@@ -45,10 +46,12 @@ class Service:
         cards: CardIndex | None = None,
         kafka: KafkaSettings | None = None,
         schedule: Schedule | None = None,
+        device: Device = CPU,
     ) -> None:
         torch.set_num_threads(1)
         self.metrics, self.pulse = StoreMetrics(self._refresh_metrics), Pulse()
-        self.models, self.schedule = Models(source, KINDS, self.metrics.models), schedule
+        self.metrics.watch(device)
+        self.models, self.schedule = Models(source, [states_on(device), DECKS], self.metrics.models), schedule
         self.runs = Runs(self.models.registry) if self.models.registry else None
         # A deck's identity rests on the card table, so that must not follow promotions.
         cards = cards or (source.featurize.cards if isinstance(source, Blend) else starter_cards())

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ import typer
 
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import DEFAULT_DATA, command_line, with_option_groups
+from hearthcast.stream.commands.options import DEFAULT_DATA, DeviceChoice, command_line, with_option_groups
 
 app = command_line()
 
@@ -27,6 +28,7 @@ def nightly(
         str | None, typer.Option(metavar="URI", help="The registry. Default: the server's, or else DIR/models.")
     ] = None,
     settings: Settings,
+    device: DeviceChoice = "auto",
 ) -> None:
     """Retrain on a snapshot of the store, and promote each model that is no worse than the one that serves.
 
@@ -39,11 +41,16 @@ def nightly(
     # The run shares its cores with a server, and OpenMP threads that spin on a busy host are many times slower.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
-    from hearthcast.batch.nightly.job import run_nightly
+    from hearthcast.batch.nightly.job import STEPS, run_nightly
+    from hearthcast.batch.nightly.states import train_states
     from hearthcast.batch.nightly.stores import LiveStore, store_in
+    from hearthcast.stream.model.device import choose_device
+    from hearthcast.stream.registry.kinds import STATES
 
+    steps = dict(STEPS)
+    steps[STATES] = partial(train_states, device=choose_device(device))
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    run = run_nightly(LiveStore(url) if url else store_in(data or DEFAULT_DATA), models, settings)
+    run = run_nightly(LiveStore(url) if url else store_in(data or DEFAULT_DATA), models, settings, steps)
     for verdict in run.verdicts:
         print(f"{verdict.kind}: {verdict.outcome}: {verdict.reason}")
     if run.error:

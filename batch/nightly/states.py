@@ -21,6 +21,7 @@ from hearthcast.stream.decoding.decoder import Events
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.game_keys import HELD_OUT
 from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.quality import log_losses
 from hearthcast.stream.store.database import INCLUDED, Sql
 
@@ -38,7 +39,7 @@ _LABELLED = f"""
 _NEWEST_FIRST = "ORDER BY played_at DESC, seq DESC"
 
 
-def train_states(night: Night[Blend]) -> Trial[Blend]:
+def train_states(night: Night[Blend], device: Device = CPU) -> Trial[Blend]:
     sql, settings = night.sql, night.settings
     games = sql.table(
         f"""SELECT *, sum(states) OVER ()::BIGINT AS all_states FROM ({_LABELLED}) WHERE NOT held_out
@@ -61,7 +62,7 @@ def train_states(night: Night[Blend]) -> Trial[Blend]:
         raise TooLittleDataError("every sampled state has the same outcome")
     log.info("Training on %s states of %s games", f"{len(corpus.labels):,}", f"{len(games):,}")
     with progress(settings.folds * settings.seeds) as report:
-        trained = paper.train(corpus, settings.folds, range(settings.seeds), report)
+        trained = paper.train(corpus, settings.folds, range(settings.seeds), report, device)
     training = Training("paper", len(corpus.labels), len(games), settings.folds, settings.seeds, 0)
     save_model(night.out, corpus, trained, training)
     counts = {"Games trained on": len(games), "New among them": new, "States trained on": len(corpus.labels)}

@@ -15,6 +15,7 @@ from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from hearthcast.schemas.errors import DeviceError
 from hearthcast.stream.api import (
     deck_routes,
     event_stream,
@@ -37,7 +38,7 @@ DASHBOARD = Path(__file__).parent.with_name("dashboard")
 def create_app(service: Service, origins: Sequence[str], stopping: threading.Event) -> FastAPI:
     # FastAPI's pages of documentation load their scripts from the internet.
     app = FastAPI(title="Hearthcast", version=version("hearthcast"), docs_url=None, redoc_url=None)
-    app.state.service, app.state.stopping = service, stopping
+    app.state.service, app.state.stopping, app.state.fault = service, stopping, None
     app.state.scoring_turns = asyncio.Semaphore(cpu_budget() + 2)
     for routes in (
         scoring_routes,
@@ -77,6 +78,12 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
     async def storage_failed(request: Request, error: Exception) -> Response:
         log.error("%s %s failed: %s", request.method, request.url.path, error)
         return JSONResponse({"detail": f"the store failed, and changed nothing: {error}"}, 503)
+
+    @app.exception_handler(DeviceError)
+    async def device_failed(request: Request, error: Exception) -> Response:
+        app.state.fault = app.state.fault or error
+        stopping.set()
+        return JSONResponse({"detail": f"the server is stopping, and stored nothing of this: {error}"}, 503)
 
     app.mount("/dashboard", StaticFiles(directory=DASHBOARD))
     app.add_middleware(CORSMiddleware, allow_origins=origins, allow_headers=["Last-Event-ID"], expose_headers=["Link"])

@@ -55,5 +55,7 @@ def run_server(
                 threading.Thread(target=watch, daemon=True).start()
                 log.info("Serving %s at %s", data, url)
                 server.run([listener])
+                if app.state.fault:
+                    raise app.state.fault
 
             run_until_signalled(answer, *service.loops(), *([beside(url)] if beside else []))

@@ -13,6 +13,7 @@ from hearthcast.stream.commands.options import (
     REGISTRY_FOLDER,
     Cards,
     Data,
+    DeviceChoice,
     Port,
     command_line,
     with_option_groups,
@@ -52,6 +53,7 @@ def serve(
         str | None,
         typer.Option(metavar="URI", help="A registry to follow, or one model's folder. Default: DIR/models."),
     ] = None,
+    device: DeviceChoice = "auto",
     nightly: Annotated[
         str | None, typer.Option(metavar="HH:MM", help="Run `hearthcast nightly` at this time of each day, in UTC.")
     ] = None,
@@ -80,6 +82,7 @@ def serve(
     from hearthcast.schemas.cards import load_cards
     from hearthcast.stream.api.server import run_server
     from hearthcast.stream.features.cards import CardIndex
+    from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.registry.following import open_source
     from hearthcast.stream.registry.registry import Registry
     from hearthcast.stream.schedule import Schedule
@@ -87,13 +90,15 @@ def serve(
     from hearthcast.stream.store.database import Database
     from hearthcast.stream.store.store import Retention
 
+    chosen = choose_device(device)
+
     def build(database: Database) -> Service:
         index = CardIndex(load_cards(cards)) if cards else None
         kafka = settings if settings.kafka else None
-        source = open_source(models, mark=True) if models else Registry(data / REGISTRY_FOLDER, create=True)
+        source = open_source(models, chosen, mark=True) if models else Registry(data / REGISTRY_FOLDER, create=True)
         if nightly_at and not isinstance(source, Registry):
             raise HearthcastError("--nightly needs a registry to promote to, and --models names one model's folder")
-        schedule = Schedule(nightly_at, data, models, cards) if nightly_at else None
-        return Service(database, source, Retention(kept_for, budget), index, kafka, schedule)
+        schedule = Schedule(nightly_at, data, models, cards, device) if nightly_at else None
+        return Service(database, source, Retention(kept_for, budget), index, kafka, schedule, chosen)
 
     run_server(data, port, build, origins)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import command_line, with_option_groups
+from hearthcast.stream.commands.options import DeviceChoice, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -21,6 +21,7 @@ def worker(
         str | None,
         typer.Option(metavar="URI", help="A registry to follow, or one model's folder. Default: the starter model."),
     ] = None,
+    device: DeviceChoice = "auto",
     sample_share: Annotated[
         float, typer.Option(min=0, max=1, help="The share of games whose raw states go to the store.")
     ] = 1.0,
@@ -39,14 +40,17 @@ def worker(
 
     from hearthcast.stream.kafka.worker import Worker
     from hearthcast.stream.metrics import WorkerMetrics
+    from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.probes import DEFAULT_PORTS, Health, serve_probes
     from hearthcast.stream.registry.following import Models, open_source
-    from hearthcast.stream.registry.kinds import STATES
+    from hearthcast.stream.registry.kinds import states_on
     from hearthcast.stream.stopping import run_until_signalled
 
     torch.set_num_threads(1)
     metrics, health = WorkerMetrics(), Health()
+    chosen = choose_device(device)
+    metrics.watch(chosen)
     server = serve_probes(host, DEFAULT_PORTS if port is None else [port], metrics.registry, health)
     log.info("Metrics are at http://%s:%d/metrics", host, server.server_port)
-    served = Models(open_source(models), [STATES], metrics.models)
+    served = Models(open_source(models, chosen), [states_on(chosen)], metrics.models)
     run_until_signalled(Worker(settings, served, sample_share, metrics, health).run, served.follow)

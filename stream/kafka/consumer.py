@@ -66,9 +66,18 @@ class GroupConsumer:
         heard = not coordinator.coordinator_unknown() and not coordinator.heartbeat.session_timeout_expired()
         return self._group is not None and heard
 
-    def take(self) -> Taken:
-        """Waits briefly for a first message, then adds only those that the broker already has."""
-        batch, timeout = Gathering(self._expected_size), _IDLE_POLL_MS
+    @property
+    def has_backlog(self) -> bool:
+        """A partition's last offset may be only a transaction's marker."""
+        return any(self._behind(partition) > 1 for partition in self._positions)
+
+    def owns(self, taken: Taken) -> bool:
+        """False once a rebalance has sent this consumer back to the committed offsets."""
+        return taken.group is self._group
+
+    def take(self, wait: bool = True) -> Taken:
+        """May wait briefly for a first message, then adds only those that the broker already has."""
+        batch, timeout = Gathering(self._expected_size), _IDLE_POLL_MS if wait else _BACKLOG_POLL_MS
         while room := batch.room():
             fetched = self._consumer.poll(timeout, room)
             group = self._consumer.group_metadata()
@@ -78,7 +87,7 @@ class GroupConsumer:
             for partition, messages in fetched.items():
                 batch.add(messages)
                 self._positions[partition] = messages[-1].offset + 1
-            if not fetched or not any(self._behind(partition) > 1 for partition in self._positions):
+            if not fetched or not self.has_backlog:
                 break
             timeout = _BACKLOG_POLL_MS
         self._expected_size = batch.largest or self._expected_size

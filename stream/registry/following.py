@@ -6,13 +6,14 @@ import time
 from collections.abc import Sequence
 from typing import Any, Generic
 
-from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.errors import DeviceFaultError, HearthcastError
 from hearthcast.stream.folders import MANIFEST
 from hearthcast.stream.locations import Location, Where
 from hearthcast.stream.metrics import ModelMetrics
 from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.model.device import Device
 from hearthcast.stream.model.folder import STARTER
-from hearthcast.stream.registry.kinds import STATES
+from hearthcast.stream.registry.kinds import STATES, states_on
 from hearthcast.stream.registry.registry import UNSET, Kind, Model, Registry
 
 log = logging.getLogger(__name__)
@@ -23,11 +24,11 @@ Source = Registry | Blend
 """A registry to follow, or one model of states for good."""
 
 
-def open_source(where: Where | None, mark: bool = False) -> Source:
+def open_source(where: Where | None, device: Device, mark: bool = False) -> Source:
     """What `--models` names; with nothing, the starter model. With `mark`, an empty folder is given a registry's id."""
     location = Location.of(where or STARTER)
     if (location / MANIFEST).exists():
-        return STATES.load(location)
+        return states_on(device).load(location)
     return Registry(location, create=mark and location.exists())
 
 
@@ -48,14 +49,12 @@ class Follower(Generic[Model]):
             counter.labels(kind.name)
         refusals = []
         for version in dict.fromkeys([self.pointer.version, *self.pointer.history]):
-            try:
-                self._take(version)
+            if not (refusal := self._try(version)):
                 break
-            except HearthcastError as error:
-                refusals.append(error)
+            refusals.append(refusal)
         else:
             if kind.starter:
-                raise refusals[0]
+                raise HearthcastError(refusals[0])
         if refusals:
             self._refuse(refusals[0], time.monotonic())
         self._report(self._refusal)
@@ -71,27 +70,33 @@ class Follower(Generic[Model]):
         if pointer != self.pointer:
             self.pointer, self._refusal, self._retry_at, self._pause = pointer, None, now, _FIRST_RETRY_SECONDS
         if pointer.version != self._version and now >= self._retry_at:
-            try:
-                self._take(pointer.version)
+            if refusal := self._try(pointer.version):
+                self._refuse(refusal, now)
+            else:
                 self._refusal = None
                 self._metrics.swaps.labels(self.kind.name).inc()
-            except HearthcastError as error:
-                self._refuse(error, now)
         self._report(self._refusal)
 
-    def _take(self, version: str | None) -> None:
-        self.model, self._version = self._registry.load(self.kind, version), version
+    def _try(self, version: str | None) -> str | None:
+        """Serve this version, or say why not. A device's fault ends the process, as the old model is lost with it."""
+        try:
+            self.model, self._version = self._registry.load(self.kind, version), version
+        except DeviceFaultError:
+            raise
+        except HearthcastError as error:
+            return str(error)
         self._metrics.serving(self.kind.name, self.model.version if self.model else None)
         if version:
             log.info("Serving model %s of %s", version, self.kind.name)
         elif self.model:
             log.warning("Serving the starter model of %s until %s has one", self.kind.name, self._registry.root)
+        return None
 
-    def _refuse(self, error: HearthcastError, now: float) -> None:
+    def _refuse(self, refusal: str, now: float) -> None:
         """The fault may pass, so the folder is tried again, less and less often."""
         if not self._refusal:
             self._metrics.refusals.labels(self.kind.name).inc()
-            self._refusal = f"refused {error}"
+            self._refusal = f"refused {refusal}"
         self._retry_at, self._pause = now + self._pause, min(2 * self._pause, _LONGEST_RETRY_SECONDS)
 
     def _report(self, problem: str | None) -> None:
