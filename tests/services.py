@@ -33,13 +33,13 @@ def new_broker(folder, **options):
 class Service:
     """A `hearthcast` command that serves HTTP until it is stopped."""
 
-    def __init__(self, folder, *arguments, env=None):
+    def __init__(self, folder, *arguments, env=None, program=(COMMAND,)):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=120)
         self._log = folder / f"service-{self.port}.log"
         with self._log.open("w") as log:
-            command = [COMMAND, *map(str, arguments), "--port", str(self.port)]
+            command = [*program, *map(str, arguments), "--port", str(self.port)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **(env or {})})
 
     @property

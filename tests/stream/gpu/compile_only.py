@@ -1,13 +1,11 @@
-"""Compiles every kernel as the starter model launches it, for the capabilities in argv, and prints their SASS.
+"""Compiles every kernel as the starter model launches it, for the capabilities in argv, and prints their PTX.
 
 It runs on meta tensors, which have no values. So it also fails on anything that a CUDA graph could not hold:
 a wait for a result, or a tensor left on the host.
 """
 
 import json
-import subprocess
 import sys
-import tempfile
 from types import SimpleNamespace
 from unittest import mock
 
@@ -16,7 +14,6 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from hearthcast.stream.model.folder import load_model
-from hearthcast.stream.model.gpu import probe
 from hearthcast.stream.model.gpu.compact import room_for, unpack
 from hearthcast.stream.model.gpu.engine import SIZES
 from hearthcast.stream.model.gpu.ensemble import DeviceEnsemble
@@ -34,18 +31,13 @@ def compiled_for(capability, ensemble):
         kernels[kernel.hash] = kernel
 
     with mock.patch.object(triton.JITFunction, "run", compile_only):
-        probe.run_a_kernel(torch.device("cpu"))
         for size in SIZES:
             packed = torch.zeros(room_for(ensemble.features, size), dtype=torch.int8, device="meta")
             ensemble(unpack(packed, ensemble.features, size))
-    return [{"name": kernel.name, "sass": sass_of(kernel)} for kernel in kernels.values()]
-
-
-def sass_of(kernel):
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(kernel.asm["cubin"])
-        file.flush()
-        return subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-sass", file.name], text=True)
+    return [
+        {"name": kernel.name, "ptx": kernel.asm["ptx"], "bytes": len(kernel.asm["cubin"])}
+        for kernel in kernels.values()
+    ]
 
 
 if __name__ == "__main__":

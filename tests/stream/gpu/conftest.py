@@ -7,6 +7,8 @@ import pytest
 import torch
 
 from hearthcast.stream.model.device import Device, choose_device
+from tests.benchmarks.resized import Resized
+from tests.stream.gpu.small_models import TREES, with_nets
 
 HAS_GPU = torch.cuda.is_available()
 if not HAS_GPU:
@@ -24,3 +26,14 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def device():
     return choose_device("cuda") if HAS_GPU else Device("the interpreter", torch.device("cpu"), triton=True)
+
+
+@pytest.fixture(autouse=True)
+def small_graphs(request, monkeypatch):
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr("hearthcast.stream.model.gpu.engine.SIZES", (256, 512))
+
+
+@pytest.fixture(scope="session")
+def small():
+    return with_nets(Resized(TREES), (["turn", "pl.hero_card_id", "pls.hp_dif_to_hp"], [11, 8]))

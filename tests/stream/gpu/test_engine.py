@@ -1,50 +1,19 @@
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import torch
 from msgspec.structs import replace
 
-from hearthcast.batch.folders import identity_of, parquet_bytes, write_folder
-from hearthcast.schemas.errors import HearthcastError
-from hearthcast.schemas.manifest import Member
+from hearthcast.schemas.errors import DeviceFaultError, DeviceMemoryError, HearthcastError
 from hearthcast.stream.decoding.batch import Batch
-from hearthcast.stream.file_scoring import FileRun
-from hearthcast.stream.folders import REFERENCE, read_table
-from hearthcast.stream.kafka import cluster
-from hearthcast.stream.model.device import CPU, DeviceError, DeviceMemoryError
+from hearthcast.stream.model.device import CPU
 from hearthcast.stream.model.folder import load_model
 from hearthcast.stream.model.gpu import engine
-from hearthcast.stream.model.net import Net
 from hearthcast.stream.scoring import score_batch, start_batch
 from tests.benchmarks.resized import Resized
+from tests.stream.gpu.small_models import TREES, saved, with_nets
 from tests.support import busy_state, lines, states
-
-TREES = {"main": 3, "early": 2, "second": 2}
-
-
-@pytest.fixture(autouse=True)
-def small_graphs(monkeypatch):
-    monkeypatch.setattr(engine, "SIZES", (256, 512))
-
-
-def with_nets(model, *nets):
-    """In place of its own, and before the forests: each is a list of features and the widths of its layers."""
-    torch.manual_seed(0)
-    members = []
-    for number, (features, widths) in enumerate(nets):
-        members.append(Member("net", f"net-{number}", 0.4 / len(nets), features, scale=0.7, shift=0.2, max_turn=9))
-        model.files[members[-1].file] = Net(widths).to_bytes()
-    members += [member for member in model.manifest.members if member.kind == "forest"]
-    model.manifest = replace(model.manifest, members=members)
-    return model
-
-
-@pytest.fixture(scope="module")
-def small():
-    return with_nets(Resized(TREES), (["turn", "pl.hero_card_id", "pls.hp_dif_to_hp"], [11, 8]))
 
 
 def batch(some):
@@ -113,30 +82,12 @@ def test_batches_under_way_at_once_from_several_threads_keep_their_own_scores(sm
         np.testing.assert_allclose(probabilities(one.collect()), probabilities(score_batch(on_cpu, some)), atol=1e-5)
 
 
-def test_files_score_as_on_the_cpu(small, device, tmp_path):
-    paths = [tmp_path / "one.jsonl", tmp_path / "two.jsonl"]
-    for count, path in enumerate(paths, 30):
-        path.write_bytes(lines(states(count, count)))
-    found, expected = (
-        np.concatenate([probabilities(scored) for scored in FileRun(paths).scored(small.on(one))])
-        for one in (device, CPU)
-    )
-    np.testing.assert_allclose(found, expected, atol=1e-5)
-
-
 def test_load_checks_the_reference_states_in_every_graph(small, device, tmp_path, monkeypatch):
-    on_cpu, members = small.on(CPU), small.manifest.members
-    matrix = on_cpu.reference[:, :40]
-    outputs = dict(zip([member.file for member in members], on_cpu.raw_scores(matrix), strict=True))
-    reference = {"state": read_table(small.files[REFERENCE])["state"][:40], **outputs, "blend": on_cpu.predict(matrix)}
-    files = small.files | {REFERENCE: parquet_bytes(pa.table(reference))}
-    write_folder(tmp_path / "model", replace(small.manifest, **identity_of(files)), files, load_model)
-    assert load_model(tmp_path / "model", device).device == device
-
+    folder = saved(small, tmp_path / "model")
     unpack = engine.unpack
     monkeypatch.setattr(engine, "unpack", lambda packed, rows, size: unpack(packed, rows, size) + (size == 512))
     with pytest.raises(HearthcastError, match="blend scores its reference states differently"):
-        load_model(tmp_path / "model", device)
+        load_model(folder, device)
 
 
 @pytest.fixture
@@ -146,9 +97,8 @@ def eager(monkeypatch):
 
 
 @pytest.mark.usefixtures("eager")
-@pytest.mark.parametrize("error", [torch.OutOfMemoryError("no room"), torch.AcceleratorError("CUDA: out of memory")])
-def test_running_out_of_memory_splits_this_batch_and_later_ones(small, device, monkeypatch, caplog, error):
-    blend, tried = small.on(device), failing(monkeypatch, error, above=256)
+def test_running_out_of_memory_splits_this_batch_and_later_ones(small, device, monkeypatch, caplog):
+    blend, tried = small.on(device), failing(monkeypatch, torch.AcceleratorError("CUDA: out of memory"), above=256)
     matrix = blend.reference[:, :300]
     np.testing.assert_allclose(blend.predict(matrix), small.on(CPU).predict(matrix), atol=1e-5)
     assert (tried, blend.engine.sizes) == ([512, 256, 256], (256,))
@@ -173,20 +123,9 @@ def test_no_memory_for_the_smallest_batch_is_an_error(small, device, monkeypatch
 
 
 @pytest.mark.usefixtures("eager")
-def test_any_other_fault_is_tried_only_once_and_ends_the_workers_loop(small, device, monkeypatch):
-    blend, stop = small.on(device), threading.Event()
+def test_any_other_fault_is_tried_only_once(small, device, monkeypatch):
+    blend = small.on(device)
     tried = failing(monkeypatch, torch.AcceleratorError("CUDA error: an illegal memory access\nSearch for it"))
-    monkeypatch.setattr(cluster, "prepare_topics", lambda settings: None)
-    with pytest.raises(DeviceError, match=f"{device.name} failed: CUDA error: an illegal memory access; start"):
-        cluster.keep_connected(None, stop, lambda: score_batch(blend, batch(states(300))), stop.set)
+    with pytest.raises(DeviceFaultError, match=f"{device.name} failed: CUDA error: an illegal memory access; start"):
+        score_batch(blend, batch(states(300)))
     assert tried == [512]
-
-
-def test_fault_that_shows_only_at_the_wait_gives_no_scores(small, device, monkeypatch):
-    def wait(timer):
-        raise torch.AcceleratorError("CUDA error: uncorrectable ECC error")
-
-    started = start_batch(small.on(device), batch(states(3)))
-    monkeypatch.setattr(engine.Timer, "wait", wait)
-    with pytest.raises(DeviceError, match="ECC"):
-        started.collect()

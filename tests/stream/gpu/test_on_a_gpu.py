@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from hearthcast.stream.model.folder import load_model
+from hearthcast.stream.model.gpu.graphs import recorded
 from tests.support import hearthcast, lines, read_csv, whole_games
 
 pytestmark = pytest.mark.gpu
@@ -37,6 +38,18 @@ def test_models_load_and_go_while_threads_score(device):
         loading = pool.submit(lambda: [load_model(device=device).version for _ in range(3)])
         list(pool.map(score, (0, 1500, 2000)))
     assert loading.result() == [blend.version] * 3
+
+
+def test_capture_that_runs_out_of_memory_leaves_the_device_able_to_record_the_next(device):
+    def greedy():
+        return count.add_(1).new_empty(2**45 if torch.cuda.is_current_stream_capturing() else 1)
+
+    count = torch.zeros(1, device=device.tensors)
+    with pytest.raises(torch.OutOfMemoryError):
+        recorded(greedy, device)
+    replay = recorded(lambda: count + 1, device)
+    count.fill_(41)
+    assert replay().item() == 42
 
 
 def test_model_trained_on_the_gpu_scores_alike_on_both_devices(tmp_path):
