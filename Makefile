@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo links lint test kafka bench bench-gpu bench-store schemas
+.PHONY: install demo links lint test kafka bench bench-gpu bench-decks bench-store schemas
 
 # An environment may serve several checkouts in turn, so it notes which one it was installed from.
 install:
@@ -50,6 +50,13 @@ bench: install $(PEERS)/installed
 # Installs nothing: it runs in the machine's own Python, and finds Hearthcast through the links.
 bench-gpu: links
 	PYTHONPATH=build/mypy$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON) -m tests.benchmarks.gpu
+
+# DATA holds the sets: each is a folder of decks with games.csv or rates.csv, or one table of codes and rates.
+SETS ?= aaia18 league hsreplay/ungoro.csv@1000 hsreplay/frozen-throne.csv@1000
+
+bench-decks: install
+	$(BIN)/python -m tests.benchmarks.deck_scale
+	$(if $(DATA),$(BIN)/python -m tests.benchmarks.deck_accuracy $(DATA) $(SETS) --cards $(DATA)/aaia18/cards.json)
 
 bench-store: install
 	$(BIN)/python -m tests.benchmarks.store_intake $(STATES)

@@ -9,6 +9,9 @@ from hearthcast.schemas.manifest import CalibrationBin, Quality
 
 SUMS = ("states", "wins", "predicted", "log_loss", "brier")
 
+Z = 1.959964
+"""A 95% interval reaches this many standard errors each way."""
+
 _CALIBRATION_BINS = 10
 _FINE_BINS = 100_000
 _EDGE = 1e-7

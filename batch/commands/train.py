@@ -82,9 +82,9 @@ def decks(
         list[Path] | None, typer.Option(metavar="FILE", help="A table of games, or result events. Can be repeated.")
     ] = None,
     rates: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of deck and win_rate, and perhaps games and bot.")
+        list[Path] | None, typer.Option(metavar="FILE", help="A table of deck and win_rate, and perhaps games and bot.")
     ] = None,
-    snapshot: Annotated[Path | None, typer.Option(metavar="FILE", help="A snapshot of the store.")] = None,
+    snapshot: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="A snapshot of the store.")] = None,
     cards: Cards = None,
     recipe: Annotated[Literal["best", "paper"], typer.Option(help="How to train.")] = "best",
     half_life: HalfLife = HALF_LIFE_DAYS,
@@ -95,8 +95,8 @@ def decks(
     seed: Annotated[int, typer.Option(min=0, max=2**30, help="For the paper's recipe.")] = 0,
 ) -> None:
     """Train the model that rates decks, from games or from their win rates."""
-    if sum(map(bool, (games, rates, snapshot))) != 1:
-        raise typer.BadParameter("give one of --games, --rates and --snapshot")
+    if bool(games) + len(rates or ()) + len(snapshot or ()) != 1:
+        raise typer.BadParameter("give --games, or one --rates, or one --snapshot")
     if epochs and recipe != "paper":
         raise typer.BadParameter("--epochs is for --recipe paper")
 
@@ -117,12 +117,12 @@ def decks(
     index = CardIndex(load_cards(cards))
     roster = Roster(lists := DeckLists(index), read_decks(decks or (), lists))
     if rates:
-        evidence = read_rates(rates, roster)
+        evidence = read_rates(rates[0], roster)
     elif snapshot:
         from hearthcast.batch.decks.snapshot import define_stored_decks, stored_games
         from hearthcast.batch.snapshots import reading
 
-        with TemporaryDirectory() as scratch, reading(snapshot, Path(scratch)) as sql:
+        with TemporaryDirectory() as scratch, reading(snapshot[0], Path(scratch)) as sql:
             define_stored_decks(sql, roster)
             evidence = gather_games(stored_games(sql), roster, half_life)
     else:

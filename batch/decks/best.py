@@ -14,13 +14,14 @@ from hearthcast.batch.decks.sites import Normal, Pairs, sites_of_rates
 from hearthcast.stream.decks.holdings import Holdings
 from hearthcast.stream.decks.likeness import Weights
 from hearthcast.stream.decks.matchups import Matchups, entrant_style
-from hearthcast.stream.decks.strengths import style_of
+from hearthcast.stream.decks.strengths import Floats, style_of
 from hearthcast.stream.decks.views import Viewer
 from hearthcast.stream.features.cards import CardIndex
 
 MAX_CORPUS, MAX_KNOWN_CARDS = 2048, 2048
 
-_LEAST_SPREAD = 0.02
+_USUAL_SPREAD, _LEAST_SPREAD = 0.5, 0.02
+"""Of the variance of strengths."""
 _FOLDS, _ENOUGH_HELD_OUT = 5, 800
 
 
@@ -81,6 +82,12 @@ def _held_out(evidence: Evidence, sites: Normal, predict_from: Callable[[Normal]
     return Normal(*found)
 
 
+def _spread(estimates: Floats, precisions: Floats) -> float:
+    """Few games cannot show that decks are alike, so it is never less than its own standard error."""
+    precision = precisions.sum() + _USUAL_SPREAD**-2
+    return float(max((estimates @ precisions + 1 / _USUAL_SPREAD) / precision, precision**-0.5, _LEAST_SPREAD))
+
+
 class _Results:
     def __init__(self, evidence: Evidence, viewer: Viewer, decks: Holdings) -> None:
         self._evidence, self.matchups, self._pairs = evidence, Matchups.plain(), None
@@ -96,7 +103,7 @@ class _Results:
             sites = self.sites(prior, sites)
             weight = 1 / (sites.variance + prior.variance)
             means = (np.bincount(bot, weight * sites.mean) / (np.bincount(bot, weight) + 0.25))[bot]
-            within = max(np.average((sites.mean - means) ** 2 - sites.variance, weights=weight**2), _LEAST_SPREAD)
+            within = _spread((sites.mean - means) ** 2 - sites.variance, weight**2 / 2)
             prior = Normal(means, np.full(len(bot), within))
         return sites, within + float(means.var())
 

@@ -6,10 +6,11 @@ from scipy import sparse
 
 from hearthcast.schemas.decks import CLASSES
 from hearthcast.stream.decks.holdings import Holdings
-from hearthcast.stream.decks.model import Z, rate_columns
+from hearthcast.stream.decks.model import rate_columns
 from hearthcast.stream.decks.strengths import Floats, Strengths
 from hearthcast.stream.decks.views import rows_of
 from hearthcast.stream.features.cards import CardIndex
+from hearthcast.stream.quality import Z
 
 EFFECTS = pa.schema(
     {"dbf_id": pa.int32(), "name": pa.string(), **dict.fromkeys(("effect", "low", "high"), pa.float64())}

@@ -91,6 +91,9 @@ class Roster:
         by_run[named.run] = number if by_run.get(named.run, number) == number else -1
         return number
 
+    def knows(self, name: str) -> bool:
+        return name in self._names or bool(CODE.fullmatch(name))
+
     def deck(self, name: str, run: str | None = None) -> int:
         by_run = self._names.get(name, {})
         found = {by_run[run]} if run in by_run else set(by_run.values())

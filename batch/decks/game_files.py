@@ -19,7 +19,8 @@ from hearthcast.stream.decoding.sheets import Rows, Sheet
 
 _CHALLENGE = ("game_id", "player_bot", "player_deck", "opponent_bot", "opponent_deck", "winner")
 _NEEDED = ("player_deck", "opponent_deck", "winner")
-_WINNERS = {"player_0 won": "player", "player_1 won": "opponent"} | {one: one for one in ("player", "opponent", "draw")}
+_OUTCOMES = {"player_0 won": "player", "player_1 won": "opponent"}
+_WINNERS = _OUTCOMES | {one: one for one in ("player", "opponent", "draw")}
 
 
 def read_games(paths: Sequence[Path], roster: Roster) -> Iterator[pa.Table]:
@@ -29,7 +30,7 @@ def read_games(paths: Sequence[Path], roster: Roster) -> Iterator[pa.Table]:
         yield from _from_events(events, roster)
     for path in paths:
         if path not in events:
-            yield from _from_sheet(Sheet(path))
+            yield from _from_sheet(Sheet(path), roster)
 
 
 def _holds_json(path: Path) -> bool:
@@ -60,39 +61,36 @@ def _from_events(paths: Sequence[Path], roster: Roster) -> Iterator[pa.Table]:
     spool.close()
 
 
-def _from_sheet(sheet: Sheet) -> Iterator[pa.Table]:
-    if set(_NEEDED) <= set(sheet.headings):
-        batches = sheet.rows(sheet.headings, header=True)
-    elif len(sheet.first) == len(_CHALLENGE):
-        # The challenge has no header, and those that people add are in their own language.
-        header = sheet.first[-1].lower() not in _WINNERS and not re.fullmatch(r"[\d.,]+", sheet.first[0])
-        batches = sheet.rows(_CHALLENGE, header=header)
-    else:
+def _from_sheet(sheet: Sheet, roster: Roster) -> Iterator[pa.Table]:
+    layout = sheet.under_header({name: [name] for name in RESULT.schema.names}, _NEEDED)
+    # The challenge has no header, and those that people add are in their own language.
+    if not layout and (table := sheet.headless(lambda cell: cell.lower() in _OUTCOMES or roster.knows(cell))):
+        names = [*[""] * (len(table.example) == len(_CHALLENGE) + 1 and table.example[0].isdigit()), *_CHALLENGE]
+        contrary = any(ours != theirs in _CHALLENGE for ours, theirs in zip(names, table.above, strict=False))
+        layout = table.named(names) if len(table.example) == len(names) and not contrary else None
+    if not layout:
         raise HearthcastError(
             f"{sheet.path}: games must be like `100001;A1;deck1;A2;deck2;PLAYER_0 WON`, "
             f"or have a header with {', '.join(_NEEDED)}"
         )
-    return map(_results, batches)
+    return map(_results, sheet.rows(layout))
 
 
 def _results(rows: Rows) -> pa.Table:
     winners = pc.index_in(pc.utf8_lower(rows["winner"]), pa.array(_WINNERS))
     rows.require("winner", winners.is_valid(), "write PLAYER_0 WON, PLAYER_1 WON, player, opponent or draw")
-    columns = {
-        name: rows[name] if name in rows else pa.nulls(len(winners), pa.string()) for name in RESULT.schema.names
-    }
+    nothing = pa.nulls(len(winners), pa.string())
+    columns = {name: rows.ids(name) if name in rows else nothing for name in RESULT.schema.names}
     for name in ("game_id", *_NEEDED[:2]):
         if name in rows:
             rows.require(name, pc.greater(pc.binary_length(rows[name]), 0), "every game needs one")
-            if pc.match_substring_regex(rows[name], r"[.,]0$").true_count:
-                columns[name] = pc.replace_substring_regex(rows[name], r"^(\d+)[.,]0$", r"\1")
     if "game_id" not in rows:
         columns["game_id"] = pc.binary_join_element_wise(str(rows.path), pa.array(rows.lines).cast(pa.string()), ":")
     columns["run"] = columns["run"].fill_null("default")
     columns["winner"] = pa.array(_WINNERS.values()).take(winners)
     columns["first"] = np.ones(len(winners), np.bool_)
     if "first" in rows:
-        flags = rows.matching("first", "true|false|1|0|", "write true or false")
+        flags = rows.matching("first", "true|false|[01]([.,]0)?|", "write true or false")
         columns["first"] = pc.invert(pc.match_substring_regex(flags, "^[fF0]"))
     days = columns["played_at"]
     if "played_at" in rows:

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 2**20
 _RECENT_GAMES = 2000
+_UNDATED = 2**30
 _WINNERS = pa.array(["opponent", "draw", "player"])
 
 
@@ -66,13 +67,13 @@ class _Entrants:
 def _columns(table: pa.Table, entrants: _Entrants, today: date) -> dict[str, NDArray[Any]]:
     player, opponent, first = entrants.of(table, "player"), entrants.of(table, "opponent"), table["first"].to_numpy()
     won = pc.index_in(table["winner"], _WINNERS).to_numpy().astype(np.float32) / 2
-    days = pc.min_element_wise(table["played_at"].cast(pa.date32()), pa.scalar(today, pa.date32()))
+    days = pc.min_element_wise(table["played_at"].cast(pa.date32()), pa.scalar(today, pa.date32()), skip_nulls=False)
     return {
         "key": game_keys(table),
         "first": np.where(first, player, opponent),
         "second": np.where(first, opponent, player),
         "won": np.where(first, won, 1 - won),
-        "day": days.cast(pa.int32()).to_numpy(),
+        "day": days.cast(pa.int32()).fill_null(_UNDATED).to_numpy(),
     }
 
 
@@ -100,7 +101,8 @@ def _first_mentions(keys: NDArray[np.int64], *outcome: NDArray[Any]) -> slice | 
 
 def _recency(days: NDArray[np.int32], half_life: float) -> NDArray[np.float32]:
     """Age counts from where the newest games reach back to, so that a few new ones do not wipe out the rest."""
-    recent = len(days) - 1 - min(_RECENT_GAMES, len(days) // 10)
+    dated = int(np.count_nonzero(days != _UNDATED))
+    recent = max(dated - 1 - min(_RECENT_GAMES, dated // 10), 0)
     age = np.maximum(np.partition(days, recent)[recent] - days, 0).astype(np.float32)
     weights: NDArray[np.float32] = np.exp2(np.maximum(age / np.float32(-half_life), -30))
     return weights

@@ -8,8 +8,8 @@ from hearthcast.batch.decks.evidence import Evidence
 from hearthcast.batch.decks.sites import Normal
 from hearthcast.schemas.manifest import DeckQuality
 from hearthcast.stream.decks.matchups import Entrants, entrant_style
-from hearthcast.stream.decks.model import Z
 from hearthcast.stream.decks.strengths import Floats
+from hearthcast.stream.quality import Z
 
 
 def held_out_quality(

@@ -17,13 +17,19 @@ log = logging.getLogger(__name__)
 
 ASSUMED_GAMES = 1000
 
-_RATE = r"(\d+[.,]?\d*|[.,]\d+)(e-\d+)?\s?%?"
-_SYNONYMS = {"winrate": "win_rate", "rate": "win_rate", "deck_code": "deck", "deck_name": "deck", "deckname": "deck"}
+_RATE = r"(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
+_PERCENT = "[ \u00a0\u202f]?%"
+_SPELLINGS = {
+    "deck": ("deck", "deck_code", "code", "deckstring", "deck_name", "deckname", "name"),
+    "win_rate": ("win_rate", "winrate", "rate"),
+    "games": ("games", "games_played", "total_games", "n_games", "num_games", "matches"),
+    "bot": ("bot", "agent", "ai"),
+}
 
 
 def read_rates(path: Path, roster: Roster) -> Evidence:
     """Rows for one list and bot are pooled. A deck's row for all bots gives way to its rows for each."""
-    rows = _read(Sheet(path))
+    rows = _read(Sheet(path), roster)
     rates, games = _rates(rows), np.full(len(rows.lines), float(ASSUMED_GAMES))
     if "games" in rows:
         counts = rows.matching("games", r"\d{1,15}([.,]00?)?", "write a whole number, with no separator of thousands")
@@ -31,12 +37,17 @@ def read_rates(path: Path, roster: Roster) -> Evidence:
     else:
         log.info("%s has no `games` column; each rate counts as %s games", path, f"{ASSUMED_GAMES:,}")
     decks = []
-    for line, name in zip(rows.lines, rows["deck"].to_pylist(), strict=True):
+    for line, name in zip(rows.lines, rows.ids("deck").to_pylist(), strict=True):
         try:
-            decks.append(roster.deck(re.sub(r"^(\d+)[.,]0$", r"\1", name)))
+            decks.append(roster.deck(name))
         except HearthcastError as error:
             raise HearthcastError(f"{path}:{line}: {error}") from None
-    bots = rows["bot"].to_pylist() if "bot" in rows else [""] * len(decks)
+    bots = rows.ids("bot").to_pylist() if "bot" in rows else [""] * len(decks)
+    if "games" not in rows:
+        firsts: dict[tuple[str, str], int] = {}
+        given = enumerate(zip(rows["deck"].to_pylist(), bots, strict=True))
+        once = [rates[firsts.setdefault(pair, row)] == rates[row] for row, pair in given]
+        rows.require("deck", once, "it has another rate above; add a `bot` or a `games` column to tell them apart")
     by_bot = {deck for deck, bot in zip(decks, bots, strict=True) if bot}
     kept = [row for row, deck in enumerate(decks) if games[row] and (bots[row] or deck not in by_bot)]
     if not kept:
@@ -46,31 +57,41 @@ def read_rates(path: Path, roster: Roster) -> Evidence:
     return Evidence(roster.decks, list(roster.bots), pairs[:, 0], pairs[:, 1], wins, played)
 
 
-def _read(sheet: Sheet) -> Rows:
-    headings = [_SYNONYMS.get(name, name) for name in sheet.headings]
-    numeric = [bool(re.fullmatch(_RATE, cell)) for cell in sheet.first[1:]]
-    if header := {"deck", "win_rate"} <= set(headings):
-        names = headings
-    elif numeric == [True] or (numeric == [True, True] and re.search("[.,%]", sheet.first[1])):
-        names = ["deck", "win_rate", "games"][: len(sheet.first)]
-    elif numeric == [False, True]:
-        names = ["bot", "deck", "win_rate"]
-    else:
+def _read(sheet: Sheet, roster: Roster) -> Rows:
+    layout = sheet.under_header(_SPELLINGS, ["deck", "win_rate"])
+    if not layout and (table := sheet.headless(lambda cell: roster.knows(cell) or _is_rate(cell))):
+        kinds = ["deck" if roster.knows(cell) else "number" if _is_number(cell) else "text" for cell in table.example]
+        unnamed = len(table.above) != table.width
+        if kinds[1:] == ["number"]:
+            layout = table.named(["deck", "win_rate"])
+        elif unnamed and kinds == ["deck", "number", "number"] and _is_rate(table.example[1]):
+            layout = table.named(["deck", "win_rate", "games"])
+        elif unnamed and kinds == ["text", "deck", "number"]:
+            layout = table.named(["bot", "deck", "win_rate"])
+    if not layout:
         raise HearthcastError(f"{sheet.path}: cannot tell its columns apart; add a header such as deck,win_rate,games")
-    return sheet.whole(names, header=header)
+    return sheet.whole(layout)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(f"{_RATE}({_PERCENT})?", cell, re.IGNORECASE))
+
+
+def _is_rate(cell: str) -> bool:
+    return _is_number(cell) and not cell.isdigit()
 
 
 def _rates(rows: Rows) -> NDArray[np.float64]:
     """A table with no % sign is in percent if it has a rate over 1."""
-    cells = rows.matching("win_rate", _RATE, "write a fraction such as 0.52, or a percentage")
+    cells = rows.matching("win_rate", f"{_RATE}({_PERCENT})?", "write a fraction such as 0.52, or a percentage")
     signed = np.asarray(pc.ends_with(cells, "%"))
-    numbers = pc.replace_substring(pc.replace_substring_regex(cells, r"\s?%", ""), ",", ".")
+    numbers = pc.replace_substring(pc.replace_substring_regex(cells, _PERCENT, ""), ",", ".")
     values: NDArray[np.float64] = numbers.cast(pa.float64()).to_numpy()
     rows.require("win_rate", values <= 100, "no rate is over 100%")
     if bare := (values[~signed] > 1).any():
         rows.require(
             "win_rate",
-            signed | (values == 0) | (values >= 1),
+            signed | (values == 0) | (values > 1),
             "other rates are over 1, so it may be a fraction or a percentage; give all as fractions, or with % signs",
         )
         log.info("%s has rates over 1, so all are read as percentages", rows.path)

@@ -27,7 +27,11 @@ def train_decks(night: Night[DeckModel]) -> Trial[DeckModel]:
     recent = max(RECENT_GAMES, settings.min_held_out)
     tests = sql.table(f"FROM ({WITH_DECKS}) WHERE {HELD_OUT} ORDER BY played_at DESC, seq DESC LIMIT {recent}")
     night.require_held_out(len(tests))
-    new = sql.value(f"SELECT count(*) FROM ({WITH_DECKS}) WHERE seq > $seen AND NOT ({HELD_OUT})", seen=night.seen)
+    usable, new = sql.rows(
+        f"SELECT count(*), count(*) FILTER (seq > $seen) FROM ({WITH_DECKS}) WHERE NOT ({HELD_OUT})", seen=night.seen
+    )[0].values()
+    # An old game is new to training once its deck's list has come.
+    new = max(new, usable - night.incumbent.manifest.training.games) if night.incumbent else new
     if not new:
         raise TooLittleDataError("no new game to train on names two known decks")
 

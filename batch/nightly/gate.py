@@ -10,9 +10,7 @@ import numpy as np
 from hearthcast.batch.nightly.step import PerGame
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.registry import Comparison
-from hearthcast.stream.quality import log_losses
-
-_Z_95 = 1.96
+from hearthcast.stream.quality import Z, log_losses
 
 
 class Rival(NamedTuple):
@@ -35,7 +33,7 @@ def compare(candidate: PerGame, rival: Rival, margin: float) -> Comparison:
     differences = candidate - rival.losses
     if not np.isfinite(differences).all():
         raise HearthcastError(f"the candidate or the {rival.role} gave a log loss that is not a number")
-    mean, reach = float(differences.mean()), _Z_95 * float(differences.std(ddof=1) / np.sqrt(len(differences)))
+    mean, reach = float(differences.mean()), Z * float(differences.std(ddof=1) / np.sqrt(len(differences)))
     is_constant = rival.role == "constant"
     return Comparison(
         role=rival.role,

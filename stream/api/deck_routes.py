@@ -13,8 +13,9 @@ from hearthcast.stream.api.predictions import (
     with_predicted_rates,
 )
 from hearthcast.stream.api.requests import CSV, Filters, MinGames, Paging, Reading, Running, Where
-from hearthcast.stream.decks.model import UNNAMED_BOT, Z
+from hearthcast.stream.decks.model import UNNAMED_BOT
 from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.quality import Z
 from hearthcast.stream.registry.kinds import DECKS
 from hearthcast.stream.store.database import INCLUDED, Sql
 

@@ -73,6 +73,7 @@ async def rate(
         raise HTTPException(409, "there is no deck model yet; run `hearthcast nightly`, or promote one")
 
     def answer(body: bytes) -> Response:
+        model.column_of(bot or None)
         named = decks_in(body.decode("utf-8-sig"), model.lists, "the body")
         if len(named) > (most := MAX_DECKS_WITH_SWAPS if swaps else MAX_DECKS):
             raise HTTPException(413, f"send at most {most:,} decks at once{' for swaps' if swaps else ''}")

@@ -45,6 +45,9 @@ def rate(
     if effects == bool(decks) or sum(map(bool, (swaps, template, effects))) > 1:
         raise typer.BadParameter("give decks, with at most one of --swaps and --template; or --effects alone")
 
+    if template and output and output.suffix.lower() in (".jsonl", ".parquet"):
+        raise typer.BadParameter("a filled template is text; name a .csv or a .txt")
+
     import pyarrow as pa
 
     from hearthcast.schemas.cards import load_cards

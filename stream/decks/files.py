@@ -13,10 +13,14 @@ from hearthcast.schemas.fields import MAX_LIST_ITEMS
 from hearthcast.stream.decks.lists import Deck, DeckLists
 from hearthcast.stream.decoding.files import open_stream, reading
 from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.decoding.sheets import as_names
 
 CODE = re.compile(r"AA[A-Za-z0-9+/=]{12,}")
 """What is taken for a deck code, whole or not."""
 
+_TWO_CODES = re.compile(r"(....){5,}AAE[BCD]A[A-Za-z].{14}")
+_NAMES = ("name", "deck_name", "deckname", "deck", "id")
+_OPTIONS = {"against", "against_bot", "swaps"}
 _GAP = re.compile(r"[\s,\[\]\ufeff]*")
 
 
@@ -54,11 +58,9 @@ def decks_in(text: str, lists: DeckLists, source: str) -> list[NamedDeck]:
 def deck_of(record: dict[str, Any], lists: DeckLists) -> NamedDeck:
     """From a deck event, or the same as the AAIA'18 files have it, with every value in a list."""
     fields = {key.lower(): _unwrapped(value) for key, value in record.items()}
-    name, code, cards = (
-        fields.get("deckname", fields.get("name")),
-        fields.get("code", fields.get("deck")),
-        fields.get("cards"),
-    )
+    name, code, cards = fields.get("deckname", fields.get("name")), fields.get("code"), fields.get("cards")
+    if "deck" in fields:
+        name, code = (name or fields["deck"], code) if code or cards else (name, fields["deck"])
     if code:
         deck = lists.from_code(str(code))
     elif not isinstance(cards, dict) or not cards:
@@ -68,7 +70,8 @@ def deck_of(record: dict[str, Any], lists: DeckLists) -> NamedDeck:
     else:
         raise ValueError(f"hero must be one of {', '.join(CLASSES)}")
     run = fields.get("run", "default" if "type" in fields else None)
-    return NamedDeck(deck.code or deck.id if name is None else str(name), deck, None if run is None else str(run))
+    name = deck.code or deck.id if name is None else str(name).encode(errors="replace").decode()
+    return NamedDeck(name, deck, None if run is None else str(run))
 
 
 def _unwrapped(value: Any) -> Any:
@@ -90,31 +93,41 @@ def _json_records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]
             record, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise HearthcastError(f"{source}:{line}: not JSON: {error}") from None
+        if isinstance(record, dict) and (options := _OPTIONS.intersection(record)):
+            raise HearthcastError(f"{source}:{line}: `{min(options)}` goes in the query or on the command line")
         listed = record.get("decks") if isinstance(record, dict) else None
         for one in listed if isinstance(listed, list) else [record]:
             if isinstance(one, str):
                 yield from ((line, coded) for _, coded in _coded_records(one, source, started=True))
             elif not isinstance(one, dict):
                 raise HearthcastError(f"{source}:{line}: a deck must be a JSON object, or a deck code")
-            elif str(one.get("type", "state" if "gamestate_id" in one else "deck")).lower() == "deck":
+            elif str(one.get("type", "state" if "gamestate_id" in one else "deck")).lower() not in ("state", "result"):
                 yield line, one
         line += text.count("\n", start, end)
 
 
 def _coded_records(text: str, source: str, started: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
-    """A code's name is the `###` line above it, as the game copies it, or else the first words beside it."""
-    title = None
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if line.startswith("###"):
-            title = line[3:].strip()
-        if line.startswith("#") or not line.strip(",; \t"):
-            continue
+    """Lines before the first code may be a title or a header."""
+    title, headings = None, list[str]()
+    for number, line in enumerate(map(str.strip, text.replace("\ufeff", "").splitlines()), 1):
         separator = next((one for one in "\t;" if one in re.sub(r'"[^"]*"', "", line)), ",")
         cells = [cell.strip() for cell in next(csv.reader([line[: 2**16]], delimiter=separator))]
         codes = [cell for cell in cells if CODE.fullmatch(cell)]
-        if len(codes) == 1:
-            words = [cell for cell in cells if cell != codes[0] and not re.fullmatch(r"[\d.,% ]*", cell)]
-            yield number, {"code": codes[0], "name": next(iter(words), title or None)}
+        if len(codes) == 1 and not _TWO_CODES.match(codes[0]):
+            yield number, {"code": codes[0], "name": _name_among(cells, codes[0], headings) or title}
             title, started = None, True
-        elif codes or started or re.search(r"[A-Za-z0-9+/]{32}", line):
-            raise HearthcastError(f"{source}:{number}: {line[:60]!r} is not one deck code, with or without a name")
+        elif "###" in line and line.startswith("#"):
+            title = line.rpartition("###")[2].strip() or None
+        elif any(cells) and not line.startswith("#"):
+            if codes or started or re.search(r"AAE|[A-Za-z0-9+/]{32}", line):
+                raise HearthcastError(f"{source}:{number}: {line[:60]!r} is not one deck code, with or without a name")
+            headings = as_names(cells)
+
+
+def _name_among(cells: list[str], code: str, headings: list[str]) -> str | None:
+    """The one in the column of names; with no such header, the first words, or a number that stands alone."""
+    if len(headings) == len(cells) and (named := [headings.index(one) for one in _NAMES if one in headings]):
+        return next((cells[at] for at in named if cells[at] != code), None)
+    others = [cell for cell in cells if cell and cell != code]
+    words = [cell for cell in others if not re.fullmatch(r"[\d.,% ]*", cell) or (others == [cell] and cell.isdigit())]
+    return next(iter(words), None)

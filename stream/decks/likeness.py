@@ -26,6 +26,7 @@ TERMS = {
     },
     **{view: Term(view) for view in ("like_cards", "like_texts", "usualness", "core", "core_traits")},
     **{f"near_{view}": Term(view, "bell") for view in ("outline", "shape", "words", "list", "usualness")},
+    **{view: Term(view) for view in ("legends", "core_legends")},
     "card_pairs": Term("cards", "square"),
     "class_shape": Term("shape", within_class=True),
     "class_cards": Term("cards", within_class=True),

@@ -18,8 +18,8 @@ from hearthcast.stream.decks.matchups import Entrants, Matchups, mean_chances
 from hearthcast.stream.decks.paper_nets import paper_rates
 from hearthcast.stream.decks.strengths import OUTLINE, Belief, Floats, Strengths
 from hearthcast.stream.features.cards import CardIndex
+from hearthcast.stream.quality import Z
 
-Z = 1.959964
 UNNAMED_BOT = "(unnamed)"
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -78,16 +78,25 @@ class DeckModel:
         """By deck; by all bots, then each; and the rate, then the ends of its 95% interval."""
         entrants, (decks, bots) = Entrants.of_all(belief), belief.mean.shape
 
-        def shifted(spreads: Floats) -> Floats:
+        # In a field of few decks, doubt of their strengths does not average out.
+        doubt, rest = 0.0, field
+        if field:
+            doubt = float(field.variance.mean()) * min(bots / len(field.variance), 1)
+            rest = field._replace(variance=np.maximum(field.variance - doubt, 0))
+
+        def shifted(variances: Floats) -> Floats:
+            spreads = np.sqrt(variances + doubt)
             ends = [entrants._replace(strength=entrants.strength + z * spreads, variance=0 * spreads) for z in (-Z, Z)]
-            return np.column_stack([mean_chances(self.matchups, end, field) for end in ends]).reshape(decks, bots, 2)
+            return np.column_stack([mean_chances(self.matchups, end, rest) for end in ends]).reshape(decks, bots, 2)
 
         rates = np.full((decks, bots + 1, 3), np.nan)
         rates[:, 1:, 0] = mean_chances(self.matchups, entrants, field).reshape(decks, bots)
         rates[:, 0, 0] = rates[:, 1:, 0].mean(1)
         if self.has_intervals:
-            rates[:, 1:, 1:] = shifted(np.sqrt(entrants.variance))
-            rates[:, 0, 1:] = shifted(np.sqrt(belief.variance_of_mean).repeat(bots)).mean(1)
+            rates[:, 1:, 1:] = shifted(entrants.variance)
+            rates[:, 0, 1:] = shifted(belief.variance_of_mean.repeat(bots)).mean(1)
+            # Next to 0 or 1, a mean can lie beyond its own interval.
+            rates[..., 0] = rates[..., 0].clip(rates[..., 1], rates[..., 2])
         return rates
 
     def rate(self, names: Sequence[str], decks: Sequence[Deck], field: Entrants | None) -> pa.Table:

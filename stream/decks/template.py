@@ -20,14 +20,15 @@ log = logging.getLogger(__name__)
 
 def filled_template(path: Path, model: DeckModel, decks: Sequence[NamedDeck], field: Entrants | None) -> bytes:
     """In the template's order, and as the challenge wants it: with semicolons and no header."""
-    sheet = Sheet(path)
-    if len(sheet.first) != 3:
-        raise HearthcastError(f"{path}: a template's lines must be like `A1;deck115853;50.0`")
-    rows = sheet.whole(["bot", "deck", "rate"], header=not re.fullmatch(r"[\d.,% ]*", sheet.first[2]))
     numbers: dict[str, int] = {}
     for number, one in enumerate(decks):
         if decks[numbers.setdefault(one.name, number)].deck.id != one.deck.id:
             raise HearthcastError(f"the deck name {one.name!r} is given to two different lists")
+    sheet = Sheet(path)
+    table = sheet.headless(lambda cell: cell in numbers or bool(re.fullmatch(r"\d+[.,]\d+", cell)))
+    if not table or len(table.example) not in (2, 3):
+        raise HearthcastError(f"{path}: a template's lines must be like `A1;deck115853;50.0`, and name the decks given")
+    rows = sheet.whole(table.named(["bot", "deck"]))
     names, bots = rows["deck"].to_pylist(), rows["bot"].to_pylist()
     rows.require("deck", [name in numbers for name in names], "no deck given has that name")
     if unknown := sorted(set(bots) - set(model.bots)):

@@ -33,6 +33,8 @@ _KEYWORDS = (
         "QUEST",
     ),
 )
+LEGENDARY = len(_KEYWORDS)
+"""That trait's place in the group `keywords`."""
 _EFFECTS = [
     re.compile(pattern)
     for pattern in (

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hearthcast.stream.decks.holdings import Holdings
-from hearthcast.stream.decks.traits import GROUPS, CardSpace, Matrix, Scaler, squared_distances
+from hearthcast.stream.decks.traits import GROUPS, LEGENDARY, CardSpace, Matrix, Scaler, squared_distances
 
 Views = dict[str, Matrix]
 """Each has a row for each deck. `class` is one column, of the class's number."""
@@ -37,11 +37,12 @@ class Viewer:
         self._scalers = {name: Scaler.of(plain[name]) for name in _STANDARDISED}
         views = self._standardised(plain)
         self._means = {name: view.mean(0) for name, view in views.items()}
-        self.lengths = {name: max(float(view.var(0).sum()) ** 0.5, 1e-2) for name, view in views.items()}
+        lengths = {name: float(view.var(0).sum()) ** 0.5 for name, view in views.items()}
+        self._lengths = {name: length if length > 0.01 else 1 for name, length in lengths.items()}
 
     def __call__(self, decks: Holdings) -> Views:
         views = self._standardised(self._plain(decks))
-        views = {name: (view - self._means[name]) / np.float32(self.lengths[name]) for name, view in views.items()}
+        views = {name: (view - self._means[name]) / np.float32(self._lengths[name]) for name, view in views.items()}
         return views | {"class": decks.classes[:, None].astype(np.float32)}
 
     def _standardised(self, plain: Views) -> Views:
@@ -64,7 +65,10 @@ class Viewer:
         views["minions"], views["other_cards"] = shares[:, minions], np.hstack([shares[:, ~minions], unknown])
         views["cards"] = np.hstack([shares, unknown])
         views["list"] = np.hstack([_as_list(copies), np.sqrt(others.sum(1, keepdims=True))])
-        return views | self._usualness(decks.classes, shares, views["list"])
+        views |= self._usualness(decks.classes, shares, views["list"])
+        # A legendary card can make a deck, above all the deck that was built round it.
+        legends = self._vectors["keywords"][:, LEGENDARY] == 1
+        return views | {"legends": shares[:, legends], "core_legends": views["core"][:, legends]}
 
     def _usualness(self, classes: NDArray[np.intp], shares: Matrix, lists: Matrix) -> Views:
         """People and search both gather round good lists, and a card that its neighbours lack fits the deck less."""

@@ -4,10 +4,10 @@ import csv
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +37,11 @@ class Rows:
     def __contains__(self, name: str) -> bool:
         return name in self.cells.column_names
 
+    def ids(self, name: str) -> pa.StringArray:
+        """A spreadsheet writes 100001 as 100001.0."""
+        spoilt = any(pc.ends_with(self[name], end).true_count for end in (".0", ",0"))
+        return pc.replace_substring_regex(self[name], r"^(\d+)[.,]0$", r"\1") if spoilt else self[name]
+
     def require(self, name: str, fits: Any, problem: str) -> None:
         """Fails at the first row where `fits` is false."""
         if len(wrong := np.flatnonzero(~np.asarray(fits))):
@@ -48,9 +53,30 @@ class Rows:
         return self[name]
 
 
-class Sheet:
-    """`first` is the first row that is not a title. The caller says whether it is a header."""
+class Layout(NamedTuple):
+    separator: str
+    start: int
+    """How many lines come before the first row of data."""
+    names: Sequence[str]
+    """Of every column. Those with an empty one are not used."""
 
+
+class Headless(NamedTuple):
+    """A table that has no header which we understand."""
+
+    separator: str
+    start: int
+    width: int
+    example: list[str]
+    """A row of data, without the columns at the end that are always empty."""
+    above: list[str]
+    """The title or header just above the data, as names."""
+
+    def named(self, names: Sequence[str]) -> Layout:
+        return Layout(self.separator, self.start, [*names, *[""] * (self.width - len(names))])
+
+
+class Sheet:
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path):
@@ -58,55 +84,68 @@ class Sheet:
             with self._open() as stream:
                 head = stream.read(_HEAD_BYTES).splitlines()[:_HEAD_LINES]
             lines = [line.decode("utf-8-sig") for line in head]
-            layouts = {one: [next(csv.reader([line], delimiter=one)) for line in lines] for one in _SEPARATORS}
-        widths = {one: _usual_width(rows) for one, rows in layouts.items()}
-        filled = sum(bool(line.strip(f" {_SEPARATORS}")) for line in lines)
-        # Commas can be within numbers, so they separate only where nothing else does.
-        self._separator = max(widths, key=lambda one: min(widths[one][0], filled / 2))
-        self._width = widths[self._separator][1]
-        if not self._width:
-            raise HearthcastError(f"{path}: holds no row of several cells, separated by commas, semicolons or tabs")
-        rows = layouts[self._separator]
-        self._start = next(at for at, row in enumerate(rows) if len(row) == self._width and _filled(row))
-        self.first = [cell.strip() for cell in rows[self._start]]
-        while not any(len(row) == self._width and row[len(self.first) - 1].strip() for row in rows):
-            self.first.pop()
-        if above := [at for at, row in enumerate(rows[: self._start]) if _filled(row) and _has_figures(row[1:])]:
-            raise self._ragged(above[0] + 1, len(rows[above[0]]))
+            self._heads = {
+                one: [[cell.strip() for cell in next(csv.reader([line], delimiter=one))] for line in lines]
+                for one in _SEPARATORS
+            }
 
-    @property
-    def headings(self) -> list[str]:
-        """The first row as names: `Win Rate` is `win_rate`."""
-        return [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in self.first]
+    def under_header(self, spellings: Mapping[str, Sequence[str]], required: Sequence[str]) -> Layout | None:
+        """Each column takes the first of its spellings that the header has. What stands above that is a title."""
+        for separator, rows in self._heads.items():
+            for at, headings in enumerate(map(as_names, rows)):
+                found = {name: next((one for one in spelt if one in headings), "") for name, spelt in spellings.items()}
+                if all(found[name] for name in required):
+                    if twice := [one for one in found.values() if one and headings.count(one) > 1]:
+                        raise HearthcastError(f"{self.path}:{at + 1}: has two columns for {twice[0]}")
+                    names = {heading: name for name, heading in found.items() if heading}
+                    return Layout(separator, at + 1, [names.get(heading, "") for heading in headings])
+        return None
 
-    def rows(self, names: Sequence[str], *, header: bool) -> Iterator[Rows]:
-        """`names` are for the leading columns."""
-        if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-            raise HearthcastError(f"{self.path}: has two columns for {twice[0]}")
-        names = [name or f" {at}" for at, name in enumerate([*names, *[""] * (self._width - len(names))])]
+    def headless(self, is_data: Callable[[str], bool]) -> Headless | None:
+        """The data starts at the first row with a cell that only data would have, however faulty that row is."""
+        starts = {
+            separator: [at for at, row in enumerate(rows) if len(row) > 1 and any(map(is_data, row))]
+            for separator, rows in self._heads.items()
+        }
+        # Commas can be within numbers, so in a tie they are not the separator.
+        separator = max(starts, key=lambda one: len(starts[one]))
+        if not starts[separator]:
+            return None
+        rows = self._heads[separator]
+        start = next(at for at, row in enumerate(rows) if any(map(is_data, row)))
+        ((width, _),) = Counter(len(rows[at]) for at in starts[separator]).most_common(1)
+        whole = [rows[at] for at in starts[separator] if len(rows[at]) == width]
+        used = max(at + 1 for row in whole for at, cell in enumerate(row) if cell)
+        above = next((row for row in reversed(rows[:start]) if any(row)), [])
+        return Headless(
+            separator, start, width, max(whole, key=lambda row: sum(map(bool, row)))[:used], as_names(above)
+        )
+
+    def rows(self, layout: Layout) -> Iterator[Rows]:
+        names = [name or f" {at}" for at, name in enumerate(layout.names)]
         skipped: list[int] = []
-        ragged: list[HearthcastError] = []
+        ragged: list[str] = []
 
         def skip_if_blank(row: Any) -> str:
             if row.text.strip(f" {_SEPARATORS}"):
-                ragged.append(self._ragged(row.number, row.actual_columns))
+                ragged.append(f"{self.path}:{row.number}: has {row.actual_columns} cells, and should have {len(names)}")
             skipped.append(row.number)
             return "skip"
 
-        line = self._start + header + 1
+        line = layout.start + 1
         with reading(self.path), self._open() as stream:
             for batch in pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=_BLOCK_BYTES, skip_rows=self._start + header, column_names=names
+                    use_threads=False, block_size=_BLOCK_BYTES, skip_rows=layout.start, column_names=names
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self._separator, ignore_empty_lines=False, invalid_row_handler=skip_if_blank
+                    delimiter=layout.separator, ignore_empty_lines=False, invalid_row_handler=skip_if_blank
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             ):
                 if ragged:
-                    raise ragged[0]
+                    break
                 lines = np.setdiff1d(np.arange(line, line + len(batch) + len(skipped)), skipped, True)[: len(batch)]
                 cells = pa.table([pc.utf8_trim_whitespace(column) for column in batch.columns], names)
                 used = np.any([pc.binary_length(column).to_numpy() > 0 for column in cells.columns], axis=0)
@@ -114,10 +153,10 @@ class Sheet:
                     yield Rows(self.path, cells if used.all() else cells.filter(used), lines[used])
                 line = lines[-1] + 1 if len(lines) else line
         if ragged:
-            raise ragged[0]
+            raise HearthcastError(ragged[0])
 
-    def whole(self, names: Sequence[str], *, header: bool) -> Rows:
-        if not (parts := list(self.rows(names, header=header))):
+    def whole(self, layout: Layout) -> Rows:
+        if not (parts := list(self.rows(layout))):
             raise HearthcastError(f"{self.path}: has no row beneath its header")
         cells = pa.concat_tables(part.cells for part in parts)
         return Rows(self.path, cells, np.concatenate([part.lines for part in parts]))
@@ -125,20 +164,7 @@ class Sheet:
     def _open(self) -> Any:
         return open_stream(self.path) if self._piped is None else pa.BufferReader(self._piped)
 
-    def _ragged(self, line: int, cells: int) -> HearthcastError:
-        return HearthcastError(f"{self.path}:{line}: has {cells} cells, and other rows have {self._width}")
 
-
-def _filled(row: list[str]) -> bool:
-    return sum(bool(cell.strip()) for cell in row) > 1
-
-
-def _has_figures(row: list[str]) -> bool:
-    return any(re.fullmatch(r"\d*[.,]\d+%?|player_\d won", cell.strip().lower()) for cell in row)
-
-
-def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
-    """How many rows have the commonest number of cells, and that number. A title may have its own."""
-    widths = Counter(len(row) for row in reversed(rows) if _filled(row))
-    width, count = widths.most_common(1)[0] if widths else (0, 0)
-    return count, width
+def as_names(row: Sequence[str]) -> list[str]:
+    """`Win Rate` is `win_rate`."""
+    return [re.sub(r"\W+", "_", cell.lower()).strip("_") for cell in row]

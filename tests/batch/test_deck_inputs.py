@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -71,8 +72,11 @@ def challenge_lines():
         ),
         "Our decks\nname;code;win rate\n" + "".join(f"d{at};{code};0,5\n;;\n" for at, code in enumerate(CODES)),
         "".join(f'"{code}",d{at}\n' for at, code in enumerate(CODES)),
+        "class,name,code\n" + "".join(f"#1 Mage,d{at},{code.rstrip('=')}\n" for at, code in enumerate(CODES)),
+        "".join(f"\ufeff### d{at}\n{code}\n# To use this deck" for at, code in enumerate(CODES)),
+        json.dumps([{"deck": one.name, "type": "Aggro", "code": one.deck.code} for one in NAMED]),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_decks_in_any_layout_are_the_same_decks(saved, text):
     found = read_decks([str(saved(text))], LISTS)
@@ -96,8 +100,10 @@ def test_bare_code_names_itself_in_a_file_or_as_an_argument(saved):
         (f"x{CODES[0]}\n{CODES[1]}", "file.csv:1: .* is not one deck code"),
         ("", "holds no deck"),
         (CODES[0].encode("utf-16"), "file.csv: cannot be read"),
+        (CODES[0] + CODES[1], "file.csv:1: .* is not one deck code"),
+        (json.dumps({"decks": CODES, "swaps": 3}), "`swaps` goes in the query"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_bad_deck_is_named_with_its_line(saved, text, message):
     with pytest.raises(HearthcastError, match=message):
@@ -138,8 +144,10 @@ def as_events(seat=True):
         "Winner,Opponent Deck,Opponent Bot,Player Deck,Player Bot,First\n"
         "opponent,d0,A1,d1,B1,0\nOPPONENT,d2,A1,d1,B1,true\nopponent,d0,A1,d2,A1,\n",
         "\n".join(map(json.dumps, as_events(seat=False))),
+        "Patch,10.2\n,0,1,2,3,4,5\n"
+        + "".join(f"{at},{row}\n" for at, row in enumerate(GAMES.replace(";", ",").splitlines())),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_games_in_any_layout_are_the_same_games(saved, text):
     evidence = games_in(saved(text))
@@ -164,9 +172,12 @@ def test_events_may_define_their_decks_after_their_games_and_be_compressed(saved
         (GAMES + "100002;B1;d1;A1;d2;PLAYER_0 WON", "games number 2 and 4 of the input have one id, and differ"),
         ("player_deck,opponent_deck,winner,played_at\nd0,d1,draw,31/01/2027", "file.csv:2: played_at"),
         (RATES, "games must be like"),
-        ("", "holds no row"),
+        ("", "games must be like"),
+        ("1;A1;d0;A2;d1\n" + GAMES, "file.csv:1: has 5 cells"),
+        ("g1;A1;d0;A2;d1;PLAYER_0 WINS\n" + GAMES, "file.csv:1: winner"),
+        ("game_id;opponent_bot;opponent_deck;player_bot;deck;winner\n" + GAMES, "games must be like"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_bad_game_is_named_and_never_dropped(saved, text, message):
     with pytest.raises(HearthcastError, match=message):
@@ -182,9 +193,9 @@ def test_lines_are_counted_across_blocks(saved, monkeypatch):
 
 
 def test_dates_in_a_table_age_its_games(saved):
-    days = ["2020-01-15T10:00:00Z", "2020-01-15", "2020-01-01 23:59"]
+    days = ["2020-01-15T10:00:00Z", "2020-01-15", "2020-01-01 23:59", ""]
     text = "player_deck,opponent_deck,winner,played_at\n" + "".join(f"d0,d1,draw,{day}\n" for day in days)
-    np.testing.assert_allclose(games_in(saved(text)).games.weight, [1, 1, 0.5])
+    np.testing.assert_allclose(games_in(saved(text)).games.weight, [1, 1, 0.5, 1])
 
 
 def test_name_of_two_lists_is_refused_only_when_it_is_used(saved):
@@ -201,10 +212,13 @@ def test_name_of_two_lists_is_refused_only_when_it_is_used(saved):
         "deck\twinrate\tgames\tnote\nd0\t62.5\t80\tfast, good\nd1\t50\t200\t\nd2\t25\t40\t\n",
         'deck,win_rate,games\nd0,"62,5 %",80\nd1,50%,200\nd2,0.25,40\n',
         RATES.partition("\n")[2],
+        "Rates, March\n"
+        + RATES.replace("0.5", "5.0e-01").replace("0.25", "25\u00a0%").replace("games", "Games Played"),
+        "deck_name,deck_code,win_rate,games\n" + re.sub(r"d(\d)", lambda name: f"x,{CODES[int(name[1])]}", RATES[20:]),
         "d0;0,625;80\nd1;0,5;200\nd2;0,25;40\n",
         RATES.replace("d1,0.5,200", f"d1,0.4,100\n{CODES[1]},0.6,100\nd2,0.9,0"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_rates_in_any_layout_are_the_same_rates(saved, text):
     assert totals(read_rates(saved(text), Roster(LISTS, NAMED))) == [
@@ -230,8 +244,11 @@ def test_rates_by_bot_leave_out_the_row_for_all_bots(saved, text):
         (RATES.replace("d2", "d9"), "file.csv:4: the deck 'd9' is not defined"),
         ("d0,62,80\nd1,50,200", "cannot tell its columns apart"),
         ("deck,win_rate\n", "no row beneath its header"),
+        ("d0,\nd1,0.5\nd2,0.4", "file.csv:1: win_rate is ''"),
+        ("0,d0,0.52\n1,d1,0.61", "cannot tell its columns apart"),
+        ("deck,pilot,win_rate\nd0,a,0.3\nd0,b,0.6", "file.csv:3: deck is 'd0'; it has another rate above"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_doubtful_rate_is_never_guessed(saved, text, message):
     with pytest.raises(HearthcastError, match=message):

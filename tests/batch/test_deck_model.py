@@ -102,6 +102,20 @@ def test_another_field_gives_the_rates_against_it(league, evidence, model):
     assert (weak > strong + 0.1).all()
 
 
+def test_interval_against_one_deck_holds_the_doubt_of_both(evidence, model):
+    played, unplayed = evidence.decks[0], evidence.decks[200]
+    one, other = (
+        rates_of(model, [deck], model.field([foe]))[0, 0] for deck, foe in ((played, unplayed), (unplayed, played))
+    )
+    np.testing.assert_allclose(one, 1 - other[[0, 2, 1]], atol=0.015)
+
+
+def test_a_hundred_games_do_not_make_all_decks_look_alike(train, league):
+    evidence = league.evidence(league.play_at_random(PLAYED, 100))
+    truth, (_, low, high) = league.rates(PLAYED).mean(1), rates_of(train(league, evidence), evidence.decks)[:, 0].T
+    assert np.mean((low < truth) & (truth < high)) > 0.88
+
+
 def test_recent_games_outweigh_old_ones_and_a_few_new_ones_wipe_out_nothing(train, league):
     patched = replace(league, strength=league.strength + (np.arange(240) == 5)[:, None])
     old, new = league.play_at_random(PLAYED, 20_000), patched.play_at_random(PLAYED, 20_000, seed=3)

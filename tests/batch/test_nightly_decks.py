@@ -142,6 +142,16 @@ def test_snapshot_trains_the_model_from_the_command_line(farm, tmp_path):
     assert (training.games, training.played_decks, training.decks) == (12_000, 60, 70)
 
 
+def test_games_that_waited_for_their_decks_count_as_new(farm, tmp_path):
+    def night():
+        return run_nightly(LiveStore(farm.server.url), str(tmp_path / "models"), Settings(cards=farm.cards)).verdicts[1]
+
+    farm.server.post(results(LEAGUE.play_at_random(PLAYED, 500, seed=9), "late"))
+    assert [night().outcome for _ in range(2)] == ["promoted", "skipped"]
+    farm.server.post(decks("late"))
+    assert 400 < night().counts["New among them"] < 500
+
+
 def test_model_that_has_met_a_new_bot_takes_over_under_traffic_and_is_rolled_back(farm):
     newcomer = replace(LEAGUE, strength=LEAGUE.strength + np.array([0, 2]), bots=["bot0", "<b>new</b>"])
     farm.server.post(results(newcomer.play_at_random(PLAYED, 5000, seed=5, first_id=10**6)))

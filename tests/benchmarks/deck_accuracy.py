@@ -17,9 +17,8 @@ from hearthcast.batch.nightly.decks import game_losses
 from hearthcast.schemas.cards import load_cards
 from hearthcast.stream.decks.folder import load_deck_model
 from hearthcast.stream.decks.lists import DeckLists
-from hearthcast.stream.decks.model import Z
 from hearthcast.stream.features.cards import CardIndex
-from hearthcast.stream.quality import log_losses
+from hearthcast.stream.quality import Z, log_losses
 from tests.benchmarks import deck_baselines as baselines
 
 
