@@ -1,14 +1,19 @@
 """The card table: what Hearthcast knows of each card, reduced from CardDefs.xml or HearthstoneJSON."""
 
+import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from hearthcast.schemas.errors import HearthcastError
 
@@ -46,15 +51,13 @@ _KEYWORDS = frozenset(
 
 
 def load_cards(path: Path | None = None) -> pa.Table:
-    """Read a card file, by default the one in `hearthstone-data` (which takes seconds).
+    """Read a card file, by default the one in `hearthstone-data`.
 
     Of the cards that share a name, the first row is the one that the name means: a collectible
     card before a token, a hero skin last, and the oldest print before its reprints.
     """
     if path is None:
-        import hearthstone_data
-
-        path = Path(hearthstone_data.get_carddefs_path())
+        return _newest_cards()
     read = _from_card_defs if path.suffix.lower() == ".xml" else _from_hearthstone_json
     try:
         cards = [card for card in read(path) if card["type"] in _HELD_TYPES and card["name"]]
@@ -64,6 +67,23 @@ def load_cards(path: Path | None = None) -> pa.Table:
         raise HearthcastError(f"{path}: not a CardDefs.xml or a HearthstoneJSON list of cards: {error}") from None
     if not cards:
         raise HearthcastError(f"{path}: holds no card that has a name, a type and a dbfId")
+    return table
+
+
+def _newest_cards() -> pa.Table:
+    """Reducing that file takes seconds, so the table is kept, under a hash of all that made it."""
+    import hearthstone_data
+
+    makers = f"{version('hearthstone-data')} {version('hearthstone')}".encode() + Path(__file__).read_bytes()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    kept = cache / f"hearthcast/cards-{hashlib.sha256(makers).hexdigest()[:16]}.parquet"
+    with suppress(OSError, pa.ArrowException):
+        return pq.ParquetFile(kept, page_checksum_verification=True).read(use_threads=False).cast(CARDS)
+    table = load_cards(Path(hearthstone_data.get_carddefs_path()))
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(table, draft := kept.with_suffix(f".{os.getpid()}"), write_page_checksum=True)
+        draft.replace(kept)
     return table
 
 

@@ -13,7 +13,7 @@ from hearthcast.batch.spool import Spool
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.events import RESULT
 from hearthcast.stream.decks.files import deck_of
-from hearthcast.stream.decoding.files import STDIN, open_stream, reading
+from hearthcast.stream.decoding.opening import STDIN, open_stream, reading
 from hearthcast.stream.decoding.rejects import Fault
 from hearthcast.stream.decoding.sheets import Rows, Sheet
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from hearthcast.schemas.decks import CLASSES
 from hearthcast.stream.decks.strengths import OUTLINE, Belief, Floats
@@ -82,14 +81,22 @@ class Matchups(NamedTuple):
     def chances(self, players: Entrants, opponents: Entrants) -> Floats:
         """Each player against each opponent, over both seats."""
         (gains, _, seat), (_, centred, other_seat) = self.sides(players.style), self.sides(opponents.style)
-        lead = players.strength[:, None] - opponents.strength + gains @ centred.T
-        seats, variance = seat[:, None] + other_seat, players.variance[:, None] + opponents.variance
-        return (chance(lead + seats, variance) + chance(lead - seats, variance)) / 2
+        # This is most of the time of rating many decks, and float32 takes a third of it.
+        lead = (
+            np.subtract.outer(_short(players.strength), _short(opponents.strength)) + _short(gains) @ _short(centred).T
+        )
+        seats = np.add.outer(_short(seat), _short(other_seat))
+        variance = np.add.outer(_short(players.variance), _short(opponents.variance))
+        return chance(np.stack([lead + seats, lead - seats]), variance).mean(0)  # type: ignore[no-any-return]
+
+
+def _short(values: Floats) -> NDArray[Any]:
+    return values.astype(np.float32)
 
 
 def chance(log_odds: Floats, variance: Floats) -> Floats:
     """The mean of the sigmoid over a normal distribution, by the probit's approximation."""
-    return expit(log_odds / np.sqrt(1 + np.pi / 8 * variance))  # type: ignore[no-any-return]
+    return 0.5 + 0.5 * np.tanh(log_odds / np.sqrt(4 + np.pi / 2 * variance))
 
 
 def mean_chances(matchups: Matchups, players: Entrants, field: Entrants | None) -> Floats:
@@ -98,4 +105,4 @@ def mean_chances(matchups: Matchups, players: Entrants, field: Entrants | None) 
         return chance(players.strength, players.variance)
     at_once = max(_CHANCES_AT_ONCE // len(field.strength), 1)
     parts = (players.take(slice(start, start + at_once)) for start in range(0, len(players.strength), at_once))
-    return np.concatenate([matchups.chances(some, field).mean(1) for some in parts])
+    return np.concatenate([matchups.chances(some, field).mean(1, dtype=np.float64) for some in parts])

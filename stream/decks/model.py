@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.special import logit
 
 from hearthcast.schemas.decks import CLASSES
 from hearthcast.schemas.errors import HearthcastError
@@ -138,7 +137,8 @@ def believer(
         return Strengths(cards, terms, bots, arrays).believe
 
     def believe(decks: Holdings) -> Belief:
-        mean = logit(paper_rates(arrays, decks).clip(1e-6, 1 - 1e-6))
+        rates = paper_rates(arrays, decks).clip(1e-6, 1 - 1e-6)
+        mean = np.log(rates / (1 - rates))
         style = np.column_stack([decks.classes, np.zeros((decks.size, len(OUTLINE)))])
         return Belief(mean, np.zeros_like(mean), np.zeros(decks.size), style)
 
@@ -147,4 +147,7 @@ def believer(
 
 def rate_columns(figures: Floats, names: Sequence[str] = ("win_rate", "low", "high")) -> dict[str, pa.Array]:
     """From a row for each rate. What is not known is null."""
-    return {name: pa.array(one.round(5), mask=np.isnan(one)) for name, one in zip(names, figures.T, strict=True)}
+    return {
+        name: pa.array(one.astype(np.float64).round(5), mask=np.isnan(one))
+        for name, one in zip(names, figures.T, strict=True)
+    }

@@ -1,52 +1,27 @@
 """Streams files as batches, in constant memory: JSON in any layout, or Parquet; `-` is standard input."""
 
-import csv
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding.arrow_input import Rows, Unpacker
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.framing import FileFramer
+from hearthcast.stream.decoding.opening import STDIN, look_for, open_stream, reading
 from hearthcast.stream.decoding.rejects import Fault, Reject
-
-STDIN = Path("-")
 
 _BLOCK_BYTES = 4 * 2**20
 _MAX_RECORD_BYTES = 16 * 2**20
 _PARQUET_ROWS = 8192
 _MAX_PARQUET_BYTES = 2**30
-_COMPRESSION = {".gz": "gzip", ".zst": "zstd"}
 
 
 def read_files(paths: Sequence[Path]) -> Iterator[tuple[Path, Batch]]:
     """Every file is looked for at once, so that a slip in the last name does not waste a long run."""
     for path in paths:
-        _look_for(path)
+        look_for(path)
     return ((path, batch) for path in paths for batch in _read_file(path))
-
-
-def open_stream(path: Path) -> Any:
-    """The file's bytes, uncompressed."""
-    file = sys.stdin.buffer if path == STDIN else path.open("rb")
-    compression = _COMPRESSION.get(path.suffix.lower())
-    return pa.CompressedInputStream(file, compression) if compression else file
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Whatever goes wrong in reading a file becomes one error that names it."""
-    _look_for(path)
-    try:
-        yield
-    except (OSError, ValueError, csv.Error, pa.ArrowException, Fault) as error:
-        raise HearthcastError(f"{path}: cannot be read: {error}") from None
 
 
 def describe(path: Path, reject: dict[str, Any]) -> str:
@@ -58,11 +33,6 @@ def describe(path: Path, reject: dict[str, Any]) -> str:
     elif record is not None:
         place += f": row {record}"
     return f"{place}: {reject['detail']}"
-
-
-def _look_for(path: Path) -> None:
-    if path != STDIN and (path.is_dir() or not path.exists()):
-        raise HearthcastError(f"{path}: {'is a folder; name its files' if path.is_dir() else 'no such file'}")
 
 
 def _read_file(path: Path) -> Iterator[Batch]:

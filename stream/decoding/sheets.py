@@ -16,7 +16,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.decoding.files import STDIN, open_stream, reading
+from hearthcast.stream.decoding.opening import STDIN, open_stream, reading
 
 _SEPARATORS = "\t;,"
 _HEAD_BYTES, _HEAD_LINES = 2**16, 50
