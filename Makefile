@@ -26,7 +26,7 @@ lint: install links
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 kafka:
 	$(PYTHON) deploy/kafka/broker.py

@@ -5,6 +5,7 @@ It needs Java 17 or newer, and Maven to fetch the jars once.
 
 import argparse
 import base64
+import fcntl
 import hashlib
 import os
 import shutil
@@ -28,24 +29,22 @@ def fetch_jars() -> Path:
         raise UnavailableError("Kafka needs Java 17 or newer, and there is no `java` on PATH")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hearthcast")
     jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
-    if not jars.is_dir():
-        if not shutil.which("mvn"):
-            raise UnavailableError("Kafka's jars are fetched with Maven, and there is no `mvn` on PATH")
-        draft = cache / f"draft-{os.getpid()}"
-        command = [
-            "mvn",
-            "-B",
-            "-q",
-            "-f",
-            str(POM),
-            "dependency:copy-dependencies",
-            f"-DoutputDirectory={draft}",
-        ]
-        fetched = subprocess.run(command, capture_output=True, text=True)
-        if fetched.returncode:
-            raise UnavailableError(f"Maven could not fetch Kafka:\n{fetched.stdout[-2000:]}")
-        draft.rename(jars)
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "kafka.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not jars.is_dir():
+            _download(cache / f"draft-{os.getpid()}").rename(jars)
     return jars
+
+
+def _download(folder: Path) -> Path:
+    if not shutil.which("mvn"):
+        raise UnavailableError("Kafka's jars are fetched with Maven, and there is no `mvn` on PATH")
+    command = ["mvn", "-B", "-q", "-f", str(POM), "dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+    fetched = subprocess.run(command, capture_output=True, text=True)
+    if fetched.returncode:
+        raise UnavailableError(f"Maven could not fetch Kafka:\n{fetched.stdout[-2000:]}")
+    return folder
 
 
 def free_port() -> int:

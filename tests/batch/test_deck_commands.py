@@ -13,7 +13,7 @@ from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.decks.folder import load_deck_model
 from hearthcast.stream.model.folder import STARTER
 from tests.leagues import League
-from tests.support import hearthcast, lines, read_csv
+from tests.support import ROOT, hearthcast, lines, read_csv
 
 LEAGUE, PLAYED = League.of(100), np.arange(80)
 
@@ -115,3 +115,11 @@ def test_wrong_or_altered_model_is_refused(folder, tmp_path):
     (model / "manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(HearthcastError, match="rates its reference decks differently"):
         load_deck_model(model)
+
+
+def test_folder_of_format_1_still_gives_the_rates_that_it_gave_when_it_was_written():
+    model = load_deck_model(ROOT / "tests/batch/stored/decks-format-1")
+    played = "AAEBAQEWZWdoaWpsbW93eIIBhAGFAYsBjgGRAZcBmgGgAawBrwGyAQR0gwGUAakBAAA="
+    unplayed = "AAEBAQMcaGprbG1ub3Bydnl8fX+BAYMBhAGFAYYBhwGIAYkBigGLAZkBnAGrAbEBAZABAAA="
+    rates = model.rates(model.belief_of([model.lists.from_code(code) for code in (played, unplayed)]), model.field())
+    np.testing.assert_allclose(rates[:, 0], [[0.5057, 0.4525, 0.5590], [0.4772, 0.3821, 0.5733]], atol=5e-4)
