@@ -28,8 +28,9 @@ def evaluate(
     from hearthcast.stream.file_scoring import FileRun
     from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.model.folder import load_model
+    from hearthcast.stream.registry.registry import folder_in
 
-    reading, blend = FileRun(files), load_model(model, choose_device(device))
+    reading, blend = FileRun(files), load_model(folder_in(model, "states") if model else None, choose_device(device))
     quality = evaluate_scores(reading.scored(blend))
     if as_json:
         print(msgspec.json.encode({"model": blend.version, **msgspec.to_builtins(quality)}).decode())

@@ -19,7 +19,9 @@ Files = Annotated[
         show_default=False,
     ),
 ]
-Model = Annotated[str | None, typer.Option(metavar="DIR", help="A model folder or URI. Default: the starter model.")]
+Model = Annotated[
+    str | None, typer.Option(metavar="DIR", help="A model folder or a registry. Default: the starter model.")
+]
 Data = Annotated[Path, typer.Option(metavar="DIR", help="The store's folder.")]
 Cards = Annotated[
     Path | None,

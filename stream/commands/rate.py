@@ -15,7 +15,9 @@ app = command_line()
 
 @app.command()
 def rate(
-    model: Annotated[str, typer.Option(metavar="DIR", help="A folder or URI that `train decks` wrote.")],
+    model: Annotated[
+        str, typer.Option(metavar="DIR", help="What `train decks` wrote, or a registry; a path or a URI.")
+    ],
     decks: Annotated[
         list[str] | None,
         typer.Argument(metavar="DECKS...", help="Deck codes, or files of decks; - is standard input."),
@@ -57,10 +59,11 @@ def rate(
     from hearthcast.stream.decks.swaps import best_swaps
     from hearthcast.stream.decks.template import filled_template
     from hearthcast.stream.encoding.output_files import TABLE_WRITERS, opened, output_apart_from, writer_for
+    from hearthcast.stream.registry.registry import folder_in
 
     output = output_apart_from(map(Path, [*(decks or ()), *(against or ()), *filter(None, [template])]), output)
     write = writer_for(None if template else output, TABLE_WRITERS)
-    rater = load_deck_model(model, load_cards(cards) if cards else None)
+    rater = load_deck_model(folder_in(model, "decks"), load_cards(cards) if cards else None)
     named = read_decks(decks or (), rater.lists)
     field = rater.field([one.deck for one in read_decks(against or (), rater.lists)], against_bot)
     if unseen := sorted({name for one in named for name in rater.unseen_cards(one.deck)}):

@@ -34,11 +34,12 @@ def score(
     from hearthcast.stream.file_scoring import FileRun
     from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.model.folder import load_model
+    from hearthcast.stream.registry.registry import folder_in
 
     output = output_apart_from(files, output)
     reading, write = FileRun(files), writer_for(output, SCORE_WRITERS)
     with opened(output) as file:
-        write(reading.scored(load_model(model, choose_device(device))), file)
+        write(reading.scored(load_model(folder_in(model, "states") if model else None, choose_device(device))), file)
     if reading.rejected:
         typer.echo(f"hearthcast: rejected {reading.rejected:,} of the records", err=True)
         raise typer.Exit(1)

@@ -204,3 +204,13 @@ class Registry:
             return
         if known.checksums != manifest.checksums:
             raise HearthcastError(f"{folder} already holds another model, and a version is never overwritten")
+
+
+def folder_in(where: str, kind: str) -> Where:
+    """What `--model` names: a folder as it is, and of a registry, the version that serves."""
+    if not (Location.of(where) / MARKER).exists():
+        return where
+    registry = Registry(where)
+    if not (version := registry.pointer(kind).version):
+        raise HearthcastError(f"the registry at {registry.root} has no promoted model of {kind}")
+    return registry.folder(kind, version)

@@ -10,9 +10,10 @@ import pytest
 from hearthcast.batch.nightly.job import run_nightly
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.batch.nightly.stores import LiveStore
+from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.decks.folder import load_deck_model
 from hearthcast.stream.registry.kinds import DECKS
-from hearthcast.stream.registry.registry import Registry
+from hearthcast.stream.registry.registry import Registry, folder_in
 from tests.batch.test_nightly import held_out
 from tests.leagues import HEROES, League
 from tests.services import Service
@@ -133,6 +134,13 @@ def test_any_list_is_rated_in_any_spelling(farm):
         (stored["code"], {"against_bot": "nobody"}, "knows no bot 'nobody'"),
     ):
         assert message in farm.rate(body, 422, **query).json()["detail"]
+
+
+def test_command_rates_with_the_model_that_the_registry_serves(farm):
+    rows = read_csv(hearthcast("rate", "-", "--model", farm.data / "models", input=line(LEAGUE.deck(69))).stdout)
+    assert float(rows[0]["win_rate"]) == pytest.approx(farm.server.get("/v1/decks/d69")["predicted"], abs=1e-4)
+    with pytest.raises(HearthcastError, match="no promoted model of states"):
+        folder_in(str(farm.data / "models"), "states")
 
 
 def test_snapshot_trains_the_model_from_the_command_line(farm, tmp_path):
