@@ -15,7 +15,7 @@ from hearthcast.stream.decoding.decoder import decode
 from hearthcast.stream.encoding.arrow import arrow_stream
 from tests.support import busy_state, cards_of, decoded, line, lines, rows, sample, states, table_of
 
-GONE = object()
+GONE = ...
 
 
 def changed(state, path, value):
