@@ -50,7 +50,8 @@ def stages() -> Iterator[Callable[[str], None]]:
 
 def print_deck_quality(manifest: DeckManifest) -> None:
     console, training = Console(markup=False, highlight=False), manifest.training
-    console.print(f"Model {manifest.version}: {training.games:,} games of {training.played_decks:,} decks")
+    source = f"{training.games:,} games" if training.source == "games" else "the rates"
+    console.print(f"Model {manifest.version}: {source} of {training.played_decks:,} decks")
     if quality := manifest.evaluation:
         table = _table("Held-out decks", "RMSE", "Of the bot's mean", "Sampling noise", "In 95% interval")
         errors = (

@@ -12,7 +12,7 @@ from hearthcast.stream.decks.views import rows_of
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.quality import Z
 
-EFFECTS = pa.schema(
+EFFECT_COLUMNS = pa.schema(
     {"dbf_id": pa.int32(), "name": pa.string(), **dict.fromkeys(("effect", "low", "high"), pa.float64())}
 )
 
@@ -39,6 +39,6 @@ def card_effects(strengths: Strengths, decks: Holdings, cards: CardIndex, slopes
             signs = np.concatenate([slope[rows], -slope[rows]]) / len(rows)
             figures.append(strengths.contrast(rows_of(views, np.concatenate([rows, rows + whole.size])), signs))
     mean, variance = np.transpose(figures)
-    columns = rate_columns(mean[:, None] + np.sqrt(variance)[:, None] * [0, -Z, Z], EFFECTS.names[2:])
+    columns = rate_columns(mean[:, None] + np.sqrt(variance)[:, None] * [0, -Z, Z], EFFECT_COLUMNS.names[2:])
     named = cards.table.take(held)
     return pa.table({"dbf_id": named["dbf_id"], "name": named["name"], **columns}).sort_by([("effect", "descending")])

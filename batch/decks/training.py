@@ -12,8 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from hearthcast.batch.decks import best
-from hearthcast.batch.decks.effects import EFFECTS as EFFECT_COLUMNS
-from hearthcast.batch.decks.effects import card_effects
+from hearthcast.batch.decks.effects import EFFECT_COLUMNS, card_effects
 from hearthcast.batch.decks.evidence import Evidence
 from hearthcast.batch.decks.held_out import held_out_quality
 from hearthcast.batch.folders import identity_of, parquet_bytes, write_folder
