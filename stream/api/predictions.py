@@ -45,9 +45,8 @@ def with_predicted_matchups(sql: Sql, model: DeckModel | None, rows: pa.Table, b
 def with_effects(model: DeckModel | None, cards: pa.Table) -> pa.Table:
     if not model:
         return _beside(cards, pa.table(rate_columns(np.full((len(cards), 3), np.nan), EFFECT)))
-    known = model.cards.table["dbf_id"].to_pylist()
-    rows = map(model.cards.row_of_card, cards["name"].to_pylist(), cards["dbf_id"].to_pylist())
-    ids = pa.array([known[row] if row < len(known) else None for row in rows], pa.int32())
+    rows = np.fromiter(map(model.cards.row_of_card, cards["name"].to_pylist(), cards["dbf_id"].to_pylist()), np.intp)
+    ids = model.cards.table["dbf_id"].take(pa.array(rows, mask=rows == model.cards.unknown))
     effects = model.effects.take(pc.index_in(ids, model.effects["dbf_id"].combine_chunks()))
     return _beside(cards, effects.select(["effect", "low", "high"]).rename_columns(EFFECT))
 

@@ -33,7 +33,7 @@ def filled_template(path: Path, model: DeckModel, decks: Sequence[NamedDeck], fi
     rows.require("deck", [name in numbers for name in names], "no deck given has that name")
     if unknown := sorted(set(bots) - set(model.bots)):
         log.warning("The model has no games of %s; their lines get the rate over all bots", ", ".join(unknown))
-    columns = [model.bots.index(bot) + 1 if bot in model.bots else 0 for bot in bots]
+    columns = [model.column_of(None if bot in unknown else bot) for bot in bots]
     rates = model.rates(model.belief_of([one.deck for one in decks]), field)[
         [numbers[name] for name in names], columns, 0
     ]
