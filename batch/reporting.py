@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from hearthcast.schemas.manifest import DeckManifest, Quality
+from hearthcast.stream.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ def print_quality(title: str, parts: Mapping[str, Quality]) -> None:
     calibration = _table("Predicted", "Observed", "States")
     for one in next(iter(parts.values())).calibration:
         calibration.add_row(f"{one.predicted:.3f}", f"{one.observed:.3f}", f"{one.states:,}")
-    Console(markup=False, highlight=False).print(title, summary, calibration)
+    Console(markup=False, highlight=False).print(printable(title), summary, calibration)
 
 
 def _table(*headings: str) -> Table:

@@ -2,13 +2,17 @@
 
 import importlib
 import logging
+import re
 import sys
+from pathlib import Path
+from traceback import format_exception
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.terminal import LogFormatter, error_text
 from hearthcast.stream.threads import keep_idle_threads_still
 
 COMMANDS = {
@@ -38,7 +42,23 @@ class _LazyGroup(TyperGroup):
             for parameter in runnable.params:
                 if flags := [flag for flag in parameter.opts if flag.startswith("--")]:
                     parameter.envvar = "HEARTHCAST_" + flags[0][2:].upper().replace("-", "_")
+                parameter.callback = parameter.callback or _refuse_uris
         return command
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            error.message = error_text(error.message)
+            raise
+
+
+def _refuse_uris(ctx: Any, parameter: Any, given: Any) -> Any:
+    """As a path, a URI would name a local folder, with its secrets in the name."""
+    for one in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(one, Path) and re.match(r"\w{2,}:/", one.as_posix()):
+            raise typer.BadParameter("it must be a path on this machine, and not a URI")
+    return given
 
 
 app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, add_completion=False, rich_markup_mode=None)
@@ -60,13 +80,16 @@ def _root(
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S")
+    handler = logging.StreamHandler()
+    handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S"))
+    logging.basicConfig(handlers=[handler])
+    sys.excepthook = lambda *failure: print(error_text("".join(format_exception(*failure))), end="", file=sys.stderr)
     logging.getLogger("hearthcast").setLevel(logging.INFO)
     keep_idle_threads_still()
     try:
         typer.main.get_command(app)(prog_name="hearthcast")
     except (HearthcastError, OSError) as error:
-        print(f"hearthcast: {error}", file=sys.stderr)
+        print(error_text(f"hearthcast: {error}"), file=sys.stderr)
         sys.exit(2)
 
 

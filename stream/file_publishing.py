@@ -26,10 +26,10 @@ class Publishing:
 
         send_all(settings, (packed.value for _, packed in self._messages(_KAFKA_BYTES, MAX_MESSAGE_BYTES)))
 
-    def to_server(self, url: str) -> None:
+    def to_server(self, url: str, token: str | None) -> None:
         """One request at a time, so that the first of two events that conflict is the one that is kept."""
         for path, packed in self._messages(_HTTP_BYTES, 2 * _HTTP_BYTES):
-            for reject in post_events(url, packed.value):
+            for reject in post_events(url, packed.value, token):
                 self._report(path, reject | packed.place(reject["record"]))
 
     def _messages(self, usual_bytes: int, most_bytes: int) -> Iterator[tuple[Path, Packed]]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
+from safetensors import SafetensorError
 
 from hearthcast.schemas.errors import DeviceFaultError, HearthcastError
 from hearthcast.schemas.manifest import FORMAT, Folder
@@ -32,7 +33,7 @@ def opening(location: Where) -> Iterator[None]:
         raise
     except KeyError as error:
         raise HearthcastError(f"model {shown(location)}: {MANIFEST} does not list {error}") from None
-    except (HearthcastError, OSError, ValueError, msgspec.DecodeError) as error:
+    except (HearthcastError, OSError, ValueError, msgspec.DecodeError, SafetensorError) as error:
         raise HearthcastError(f"model {shown(location)}: {error}") from None
 
 

@@ -79,6 +79,8 @@ class Location:
 
     def read(self) -> bytes | None:
         """None if there is no such file."""
+        if self.is_local:
+            self._check_is_inside()
         with (
             self._failing("read"),
             suppress(FileNotFoundError, NotADirectoryError),
@@ -112,6 +114,15 @@ class Location:
         with self._failing("remove"), suppress(FileNotFoundError):
             is_folder = self.system.get_file_info(self.path).type == pyarrow.fs.FileType.Directory
             (self.system.delete_dir if is_folder else self.system.delete_file)(self.path)
+
+    def _check_is_inside(self) -> None:
+        """A folder may be reached by a link, and a file may link within its folder, as in a Kubernetes volume."""
+        file = Path(self.path)
+        if not Path(os.path.realpath(file)).is_relative_to(os.path.realpath(file.parent)):
+            raise HearthcastError(f"{self} is a link that leads out of its folder; put the file itself there")
+        with self._failing("read"):
+            if file.exists() and not file.is_file():
+                raise HearthcastError(f"{self} is not a plain file")
 
     def _upload(self, data: bytes, path: str) -> None:
         """In one call, since an interrupt between opening a stream and writing to it would store an empty object."""

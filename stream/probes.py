@@ -1,21 +1,18 @@
 """A worker's `/metrics`, `/livez` and `/readyz`."""
 
-import errno
 import threading
 import time
 from collections.abc import Callable, Iterable
 from http.server import ThreadingHTTPServer
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
-from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.addresses import listen, url_of
 
 DEFAULT_PORTS = range(9464, 9528)
 STALL_SECONDS = 120
-
-_Listener = TypeVar("_Listener")
 
 
 class Health:
@@ -37,8 +34,8 @@ class Health:
         return self._ready and self.live
 
 
-def serve_probes(host: str, ports: Iterable[int], metrics: CollectorRegistry, health: Health) -> ThreadingHTTPServer:
-    """Serve from a thread, on the first of the ports that is free."""
+def serve_probes(host: str, ports: Iterable[int], metrics: CollectorRegistry, health: Health) -> str:
+    """Serve from a thread, on the first of the ports that is free. Returns the address."""
 
     class Handler(MetricsHandler):
         registry = metrics
@@ -58,16 +55,9 @@ def serve_probes(host: str, ports: Iterable[int], metrics: CollectorRegistry, he
         def log_message(self, format: str, *args: Any) -> None:
             pass
 
-    server = on_first_free_port(host, ports, lambda address: ThreadingHTTPServer(address, Handler))
+    listener = listen(host, ports)
+    server = ThreadingHTTPServer(listener.getsockname(), Handler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = listener
     threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()
-    return server
-
-
-def on_first_free_port(host: str, ports: Iterable[int], listen: Callable[[tuple[str, int]], _Listener]) -> _Listener:
-    for port in ports:
-        try:
-            return listen((host, port))
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE:
-                raise HearthcastError(f"cannot listen on {host}:{port}: {error}") from None
-    raise HearthcastError(f"port {port} of {host} is in use; name another with --port")
+    return url_of(listener)

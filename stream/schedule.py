@@ -30,6 +30,7 @@ class Schedule:
         cards: Path | None = None,
         device: str = "auto",
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        token: str | None = None,
     ) -> None:
         self._at, self._clock, self.due = at, clock, next_run(at, clock())
         # A URI may hold a secret, and any user can read a command line.
@@ -39,6 +40,7 @@ class Schedule:
             "CARDS": cards,
             "DEVICE": device,
             "URL": None,
+            "TOKEN": token,
         }
         self.child: subprocess.Popen[bytes] | None = None
 

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import uuid
+from ipaddress import ip_address
+from pathlib import Path
 
 import httpx
 import pytest
@@ -30,13 +32,17 @@ def new_broker(folder, **options):
         unavailable(str(error))
 
 
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
 class Service:
     """A `hearthcast` command that serves HTTP until it is stopped."""
 
-    def __init__(self, folder, *arguments, env=None, program=(COMMAND,)):
+    def __init__(self, folder, *arguments, env=None, program=(COMMAND,), token=None):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=120)
+        self.http = httpx.Client(base_url=self.url, timeout=120, headers=bearer(token))
         self._log = folder / f"service-{self.port}.log"
         with self._log.open("w") as log:
             command = [*program, *map(str, arguments), "--port", str(self.port)]
@@ -84,6 +90,16 @@ class Service:
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
+
+
+def listening_addresses(service):
+    """Of all its listening sockets, as the kernel has them."""
+    if not (own := Path(f"/proc/{service.process.pid}")).exists():
+        pytest.skip("this system has no /proc")
+    held = {os.path.realpath(link).rpartition("/")[2] for link in (own / "fd").iterdir()}
+    rows = [row.split() for table in (own / "net").glob("tcp*") for row in table.read_text().splitlines()[1:]]
+    packed = {row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in held}
+    return {str(ip_address(bytes.fromhex(address)[::-1])) for address in packed}
 
 
 class Deployment:

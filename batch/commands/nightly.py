@@ -10,7 +10,8 @@ import typer
 
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import DEFAULT_DATA, DeviceChoice, command_line, with_option_groups
+from hearthcast.stream.commands.options import DEFAULT_DATA, DeviceChoice, Token, command_line, with_option_groups
+from hearthcast.stream.terminal import printable
 
 app = command_line()
 
@@ -23,6 +24,7 @@ def nightly(
         Path | None, typer.Option(metavar="DIR", help=f"The store's folder, served or not. Default: {DEFAULT_DATA}.")
     ] = None,
     url: Annotated[str | None, typer.Option(help="A server's address, in place of --data.")] = None,
+    token: Token = None,
     models: Annotated[
         str | None, typer.Option(metavar="URI", help="The registry. Default: the server's, or else DIR/models.")
     ] = None,
@@ -47,8 +49,9 @@ def nightly(
     steps = dict(STEPS)
     steps[STATES] = partial(train_states, device=choose_device(device))
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    run = run_nightly(LiveStore(url) if url else store_in(data or DEFAULT_DATA), models, settings, steps)
+    store = LiveStore(url, token=token) if url else store_in(data or DEFAULT_DATA, token)
+    run = run_nightly(store, models, settings, steps)
     for verdict in run.verdicts:
-        print(f"{verdict.kind}: {verdict.outcome}: {verdict.reason}")
+        print(printable(f"{verdict.kind}: {verdict.outcome}: {verdict.reason}"))
     if run.error:
         raise HearthcastError(f"the nightly run failed: {run.error}")

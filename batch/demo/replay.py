@@ -2,7 +2,6 @@
 
 import json
 import threading
-import urllib.request
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +18,7 @@ from hearthcast.batch.nightly.job import run_nightly
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.batch.nightly.stores import LiveStore
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.api.client import post_events
+from hearthcast.stream.api.client import answer_of, post_events
 from hearthcast.stream.registry.kinds import DECKS
 
 GAMES = Path(__file__).with_name("games.jsonl.zst")
@@ -86,8 +85,8 @@ def _moves(games: list[list[bytes]]) -> Iterator[bytes]:
         playing = [game for game in playing if game]
 
 
-def _get(url: str) -> Any:
-    with urllib.request.urlopen(url, timeout=60) as answer:
+def _get(url: str, path: str) -> Any:
+    with answer_of(url, path, "ask") as answer:
         return json.load(answer)
 
 
@@ -99,15 +98,15 @@ def _learn_decks(url: str, stop: threading.Event) -> None:
     for verdict in run.verdicts:
         print(f"Nightly run, {verdict.kind}: {verdict.outcome}: {verdict.reason}", flush=True)
     for _ in range(_SWAP_SECONDS * 10):
-        if _get(f"{url}/v1/decks?limit=1")["items"][0]["predicted"] is not None or stop.wait(0.1):
+        if _get(url, "/v1/decks?limit=1")["items"][0]["predicted"] is not None or stop.wait(0.1):
             return
     raise HearthcastError("the server has not taken up a deck model")
 
 
 def _print_tier_list(url: str) -> None:
-    counts = _get(f"{url}/v1/summary")
+    counts = _get(url, "/v1/summary")
     table = Table("Tier", "Deck", "Class", "Win rate", "95% interval", "Games", "Predicted", box=box.SIMPLE_HEAD)
-    for deck in _get(f"{url}/v1/decks?limit={_TOP}")["items"]:
+    for deck in _get(url, f"/v1/decks?limit={_TOP}")["items"]:
         rates = f"{deck['win_rate']:.1%}", f"{deck['low']:.1%} to {deck['high']:.1%}"
         table.add_row(
             str(deck["tier"]), deck["name"], deck["class"], *rates, str(deck["games"]), f"{deck['predicted']:.1%}"

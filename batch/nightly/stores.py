@@ -4,6 +4,7 @@ import logging
 import shutil
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -35,12 +36,12 @@ class _Snapshot(msgspec.Struct):
 
 
 class LiveStore:
-    def __init__(self, url: str, data: Path | None = None) -> None:
+    def __init__(self, url: str, data: Path | None = None, token: str | None = None) -> None:
         """With `data`, the server's folder is at hand, and a snapshot need not be downloaded."""
-        self._url, self._data = url, data
+        self._url, self._data, self._ask = url, data, partial(answer_of, url, token=token)
 
     def registry(self, models: str | None) -> Registry:
-        with answer_of(self._url, "/v1/registry", "ask") as answer:
+        with self._ask("/v1/registry", "ask") as answer:
             followed = msgspec.json.decode(answer.read(), type=_Followed)
         if not models:
             return self._followed(followed)
@@ -50,12 +51,12 @@ class LiveStore:
         return registry
 
     def snapshot(self, scratch: Path) -> Path:
-        with answer_of(self._url, "/v1/snapshots", "get a snapshot from", b"", _SNAPSHOT_SECONDS) as answer:
+        with self._ask("/v1/snapshots", "get a snapshot from", b"", _SNAPSHOT_SECONDS) as answer:
             name = msgspec.json.decode(answer.read(), type=_Snapshot).name
         if self._data:
             return self._data / "snapshots" / name
         copy = scratch / "snapshot.duckdb"
-        with answer_of(self._url, f"/v1/snapshots/{quote(name)}", "download from") as answer, copy.open("wb") as file:
+        with self._ask(f"/v1/snapshots/{quote(name)}", "download from") as answer, copy.open("wb") as file:
             shutil.copyfileobj(answer, file)
             if answer.length:
                 raise HearthcastError(f"the download of {name} from {self._url} was cut short")
@@ -100,7 +101,7 @@ class StoppedStore:
         self._database = None
 
 
-def store_in(data: Path) -> LiveStore | StoppedStore:
+def store_in(data: Path, token: str | None = None) -> LiveStore | StoppedStore:
     """A holder with no address is a server that is starting, or another run that is taking its snapshot."""
     if not (data / FILE).exists():
         raise HearthcastError(
@@ -111,7 +112,7 @@ def store_in(data: Path) -> LiveStore | StoppedStore:
             return StoppedStore(data)
         except HeldError as error:
             if error.url:
-                return LiveStore(error.url, data)
+                return LiveStore(error.url, data, token)
             if error.elsewhere:
                 raise HearthcastError(f"{data} is held by {error.holder}; name that server with --url") from None
             if not attempt:

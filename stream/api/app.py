@@ -1,6 +1,5 @@
 """Puts the routes, the probes and the dashboard together."""
 
-import asyncio
 import logging
 import threading
 from collections.abc import Sequence
@@ -24,22 +23,26 @@ from hearthcast.stream.api import (
     rating_routes,
     registry_routes,
     scoring_routes,
+    session_routes,
+    shapes,
     store_routes,
 )
 from hearthcast.stream.api.gate import Gate
+from hearthcast.stream.api.load import Limits, Load
+from hearthcast.stream.api.stamps import Stamps
+from hearthcast.stream.api.tokens import Tokens
 from hearthcast.stream.service import Service
-from hearthcast.stream.threads import cpu_budget
 
 log = logging.getLogger(__name__)
 
 DASHBOARD = Path(__file__).parent.with_name("dashboard")
 
 
-def create_app(service: Service, origins: Sequence[str], stopping: threading.Event) -> FastAPI:
+def create_app(service: Service, origins: Sequence[str], tokens: Tokens, stopping: threading.Event) -> FastAPI:
     # FastAPI's pages of documentation load their scripts from the internet.
     app = FastAPI(title="Hearthcast", version=version("hearthcast"), docs_url=None, redoc_url=None)
     app.state.service, app.state.stopping, app.state.fault = service, stopping, None
-    app.state.scoring_turns = asyncio.Semaphore(cpu_budget() + 2)
+    app.state.readers = event_stream.Readers()
     for routes in (
         scoring_routes,
         event_stream,
@@ -49,8 +52,10 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
         model_routes,
         registry_routes,
         store_routes,
+        session_routes,
     ):
         app.include_router(routes.router)
+    app.get("/v1/game", response_model=shapes.GameWithCurve, tags=["games"])(game_routes.game)
 
     @app.get("/livez", response_class=PlainTextResponse, tags=["probes"])
     async def livez() -> Response:
@@ -86,8 +91,16 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
         return JSONResponse({"detail": f"the server is stopping, and stored nothing of this: {error}"}, 503)
 
     app.mount("/dashboard", StaticFiles(directory=DASHBOARD))
-    app.add_middleware(CORSMiddleware, allow_origins=origins, allow_headers=["Last-Event-ID"], expose_headers=["Link"])
-    app.add_middleware(Gate, origins=origins, durations=service.metrics.requests)
+    # A request passes through these from the last to the first.
+    app.add_middleware(Load, limits=Limits())
+    app.add_middleware(Gate, origins=origins, tokens=tokens)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=origins,
+        allow_headers=["Authorization", "Last-Event-ID"],
+        expose_headers=["Link", "Retry-After"],
+    )
+    app.add_middleware(Stamps, durations=service.metrics.requests)
     return app
 
 

@@ -1,18 +1,33 @@
 """Makes requests of a server. It loads nothing of the server's."""
 
 import http.client
+import logging
+import random
+import re
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.locations import shown
+from hearthcast.stream.addresses import is_loopback
+from hearthcast.stream.locations import HIDDEN, shown
+
+log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 300
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """urllib would take the token to any host, and turn a POST into a GET."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
 
 
 @contextmanager
@@ -23,31 +38,59 @@ def answer_of(
     body: bytes | None = None,
     seconds: float = _TIMEOUT_SECONDS,
     expected: Container[int] = (),
+    token: str | None = None,
 ) -> Iterator[Any]:
     """A POST if there is a body. Any failure, also in reading the answer, says what it was `doing` with the server."""
-    if not url.startswith(("http://", "https://")) or "@" in url:
-        raise HearthcastError(f"--url must be like http://127.0.0.1:8484, not {shown(url)}")
-    # A proxy that the environment names could not reach this host's loopback.
-    direct = [urllib.request.ProxyHandler({})] if url.startswith("http://127.0.0.1:") else []
+    if not re.fullmatch(r"https?://[^@?#]+", url):
+        raise HearthcastError(
+            "--url must be like http://127.0.0.1:8484, with no login or query; a token goes in --token"
+        )
+    headers = {"Content-Type": "application/octet-stream"} | ({"Authorization": f"Bearer {token}"} if token else {})
     try:
-        request = urllib.request.Request(url.rstrip("/") + path, body, {"Content-Type": "application/octet-stream"})
-        try:
-            answer = urllib.request.build_opener(*direct).open(request, timeout=seconds)
-        except urllib.error.HTTPError as error:
-            if error.code not in expected:
-                raise HearthcastError(
-                    f"{url} answered {error.code}: {error.read(500).decode(errors='replace')}"
-                ) from None
-            answer = error
-        with answer:
+        with _once_served(urllib.request.Request(url.rstrip("/") + path, body, headers), seconds) as answer:
+            if answer.status >= 300 and answer.status not in expected:
+                raise HearthcastError(f"{url} answered {answer.status}: {_complaint(answer, token)}")
             yield answer
     except (OSError, ValueError, http.client.HTTPException, msgspec.DecodeError) as error:
         raise HearthcastError(f"cannot {doing} {url}: {getattr(error, 'reason', error)}") from None
 
 
-def post_events(url: str, message: bytes) -> list[dict[str, Any]]:
+def _once_served(request: urllib.request.Request, seconds: float) -> Any:
+    """The first answer that is not 429, or the last 429 that `seconds` leave time for."""
+    # A proxy that the environment names could not reach this host's loopback.
+    direct = [urllib.request.ProxyHandler({})] if is_loopback(urlsplit(request.full_url).hostname or "") else []
+    opener, deadline = urllib.request.build_opener(_NoRedirects, *direct), time.monotonic() + seconds
+    told = False
+    while True:
+        try:
+            return opener.open(request, timeout=seconds)
+        except urllib.error.HTTPError as error:
+            asked = error.headers.get("Retry-After", "")
+            # Clients that were refused together must not come back together.
+            pause = max(int(asked) if asked.isdecimal() else 0, 1) * random.uniform(1, 1.5)
+            if error.code != 429 or time.monotonic() + pause > deadline:
+                return error
+            error.close()
+        if not told:
+            log.info("The server is busy; waiting for it")
+        told = True
+        time.sleep(pause)
+
+
+def _complaint(answer: Any, token: str | None) -> str:
+    if answer.status == 401 and not token:
+        return "it needs a token; give it as HEARTHCAST_TOKEN or --token"
+    if answer.status < 400:
+        text = f"it has moved to {shown(answer.headers.get('Location'))}; if you trust that, give it as --url"
+    else:
+        text = answer.read(2**16).decode(errors="replace")
+    # A proxy's error page may quote the request's headers.
+    return (text.replace(token, HIDDEN) if token else text)[:500]
+
+
+def post_events(url: str, message: bytes, token: str | None = None) -> list[dict[str, Any]]:
     """Returns the rejects, once the rest is stored."""
-    with answer_of(url, "/v1/events", "publish to", message, expected=[422]) as answer:
+    with answer_of(url, "/v1/events", "publish to", message, expected=[422], token=token) as answer:
         return msgspec.json.decode(answer.read(), type=_Answer).rejects
 
 

@@ -89,6 +89,7 @@ def decks(
     return paging.of_all(rows, lambda page: with_predicted_rates(sql, model, page, filters.bot or None))
 
 
+@router.get("/deck", response_model=shapes.DeckPage)
 @router.get("/decks/{deck:path}", response_model=shapes.DeckPage)
 def deck(deck: str, sql: Reading, filters: Filters, service: Running) -> Any:
     """One deck, by its id, by a name, or by a deck code."""

@@ -12,10 +12,11 @@ from operator import itemgetter
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Header, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from hearthcast.stream.api.load import Room
 from hearthcast.stream.api.requests import Run, Running
 from hearthcast.stream.encoding.text import iso_time
 from hearthcast.stream.store.database import OF_THE_RUN
@@ -23,10 +24,24 @@ from hearthcast.stream.store.store import Store
 
 router = APIRouter(prefix="/v1", tags=["events"])
 
+MAX_READERS = 256
+
 _PAGE = 2000
 _POLL_SECONDS, _HEARTBEAT_POLLS = 0.05, 200
 _GAP = {"detail": "some scores left the window before they were read"}
 _HEAD = ("run", "game_id", "model", "scored_at")
+
+
+class Readers:
+    """What they share: a place each, which holds at most a page or two, and a few threads."""
+
+    def __init__(self) -> None:
+        self.places, self.turns = Room(MAX_READERS, "other readers of the stream"), asyncio.Semaphore(4)
+
+
+async def _place(request: Request) -> AsyncIterator[Readers]:
+    with request.app.state.readers.places.share(1):
+        yield request.app.state.readers
 
 
 class _Reader:
@@ -100,6 +115,7 @@ class _Reader:
 async def stream(
     request: Request,
     service: Running,
+    readers: Annotated[Readers, Depends(_place)],
     run: Run = None,
     after: Annotated[str | None, Query(description="An event's id; `1-1` is the very start. Default: now.")] = None,
     last_event_id: Annotated[str | None, Header(description="Overrides `after`.")] = None,
@@ -119,7 +135,10 @@ async def stream(
             polls += 1
             if not reader.behind:
                 await asyncio.sleep(_POLL_SECONDS)
-            elif page := await run_in_threadpool(reader.page):
+                continue
+            async with readers.turns:
+                page = await run_in_threadpool(reader.page)
+            if page:
                 yield page
 
     return StreamingResponse(events(), media_type="text/event-stream")

@@ -1,57 +1,91 @@
-"""What every request passes through: checks of who is asking, safe headers, and the stopwatch."""
+"""Who may ask what. A route that is not named here needs the right to read for a GET, and else the right to write."""
 
-import time
+import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from prometheus_client import Histogram
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-_LOOPBACK = {"127.0.0.1", "localhost", "::1"}
-_OPEN_PATHS = ("/livez", "/readyz", "/metrics")
-_HEADERS = {
-    # The charts write style attributes, and draw their own images.
-    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-    "frame-ancestors 'none'",
-    "Cache-Control": "no-cache",
-    "X-Content-Type-Options": "nosniff",
+from hearthcast.stream.addresses import is_loopback
+from hearthcast.stream.api.refusals import Refusal
+from hearthcast.stream.api.tokens import Right, Tokens
+
+PROBES = ("/livez", "/readyz", "/metrics")
+READING_METHODS = ("GET", "HEAD")
+
+_DASHBOARD_FILES = re.compile(r"/|/plotly\.min\.js|/dashboard/.*")
+_STORING_NOTHING = {
+    ("POST", "/v1/score"): Right.READ,
+    ("POST", "/v1/rate"): Right.READ,
+    ("POST", "/v1/session"): Right.READ,
+    ("DELETE", "/v1/session"): Right.NONE,
 }
 
 
+def bearer_token(request: HTTPConnection) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+def cookie_name(request: HTTPConnection) -> str:
+    """Servers on one host share a browser's cookies."""
+    return f"hearthcast-{_name_and_port(request)[1]}"
+
+
 class Gate:
-    """A web page that the operator happens to visit must not reach the server through their browser.
-
-    A browser names the page's origin when it writes, and the page's own host if that has been made to
-    resolve to this machine.
-    """
-
-    def __init__(self, app: ASGIApp, origins: Sequence[str], durations: Histogram) -> None:
-        self._app, self._durations = app, durations
-        self._hosts = _LOOPBACK | {urlsplit(origin).hostname for origin in origins}
+    def __init__(self, app: ASGIApp, origins: Sequence[str], tokens: Tokens) -> None:
+        self._app, self._tokens = app, tokens
+        self._hosts = {urlsplit(origin).hostname for origin in origins}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return
-        started = time.perf_counter()
+        await (self._refusal(HTTPConnection(scope)) or self._app)(scope, receive, send)
 
-        async def stamped(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-                route = getattr(scope.get("route"), "path_format", "other")
-                self._durations.labels(route, message["status"]).observe(time.perf_counter() - started)
-            await send(message)
-
-        refusal = self._refusal(scope)
-        await (JSONResponse({"detail": refusal}, 403) if refusal else self._app)(scope, receive, stamped)
-
-    def _refusal(self, scope: Scope) -> str | None:
-        headers = Headers(scope=scope)
-        host, origin = headers.get("host", "localhost"), headers.get("origin")
-        name = host.rpartition(":")[0] if host.rpartition(":")[2].isdigit() else host
-        if name.strip("[]").lower() not in self._hosts and scope["path"] not in _OPEN_PATHS:
-            return "this server answers only to localhost, and to the hosts of --allow-origin"
-        if scope["method"] not in ("GET", "HEAD", "OPTIONS") and origin and origin.partition("://")[2] != host:
-            return "another site's page may not write to this server"
+    def _refusal(self, request: HTTPConnection) -> Refusal | None:
+        method, path = request.scope["method"], request.scope["path"]
+        if method in READING_METHODS and path in PROBES:
+            return None
+        if method not in READING_METHODS and _from_another_site(request):
+            return Refusal(403, "another site's page may not write to this server")
+        if self._tokens:
+            return self._lack_of(_needed(method, path), request)
+        # A site can make its own name resolve to this machine. Its pages then have no token, but they have that name.
+        name = _name_and_port(request)[0]
+        if not is_loopback(name) and name not in self._hosts:
+            return Refusal(403, "without tokens, this server answers only to localhost and the hosts of --allow-origin")
         return None
+
+    def _lack_of(self, needed: Right, request: HTTPConnection) -> Refusal | None:
+        if (token := bearer_token(request)) is not None:
+            held, lack = self._tokens.right_of(token), "that is not one of this server's tokens"
+        else:
+            held = self._tokens.right_of_cookie(request.cookies.get(cookie_name(request), ""))
+            lack = "this server needs a token; send it as `Authorization: Bearer TOKEN`, or sign in to the dashboard"
+        if held >= needed:
+            return None
+        if held is Right.NONE:
+            return Refusal(401, lack, {"WWW-Authenticate": "Bearer"})
+        if not self._tokens.write:
+            return Refusal(403, "this server has no --write-token, so nothing may write to it over HTTP")
+        challenge = {"WWW-Authenticate": 'Bearer error="insufficient_scope"'}
+        return Refusal(403, "this needs the server's write token", challenge)
+
+
+def _needed(method: str, path: str) -> Right:
+    if method in READING_METHODS:
+        return Right.NONE if _DASHBOARD_FILES.fullmatch(path) else Right.READ
+    return _STORING_NOTHING.get((method, path), Right.WRITE)
+
+
+def _from_another_site(request: HTTPConnection) -> bool:
+    """The browser's own word comes first, as it is right also behind a proxy that rewrites Host."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def _name_and_port(request: HTTPConnection) -> tuple[str, str]:
+    host = request.headers.get("host", "localhost").lower()
+    name, port = found.groups() if (found := re.fullmatch(r"(.*):([0-9]+)", host)) else (host, "")
+    return name.strip("[]"), port

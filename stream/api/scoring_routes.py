@@ -1,7 +1,5 @@
 """Events in, scores out. A request's body is read as one message of the events topic."""
 
-import asyncio
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +7,6 @@ import msgspec
 import pyarrow as pa
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 
 from hearthcast.stream.api import shapes
 from hearthcast.stream.api.requests import Running
@@ -18,9 +15,6 @@ from hearthcast.stream.scoring import Scored
 
 router = APIRouter(prefix="/v1", tags=["events"])
 
-MAX_BODY_BYTES = 32 * 2**20
-
-_PAUSE_SECONDS = 5
 _FAULT = ["record", "field", "reason", "detail"]
 _BODY = {"schema": {"type": "string", "format": "binary"}}
 _DESCRIPTION: dict[str, Any] = {
@@ -40,25 +34,7 @@ _DESCRIPTION: dict[str, Any] = {
 
 
 async def with_body(request: Request, work: Callable[[bytes], Response]) -> Response:
-    """Requests take turns from before their bodies are read, so that only a few are in memory."""
-    if request.headers.get("content-encoding", "identity") != "identity":
-        raise HTTPException(415, "send the body uncompressed")
-    async with request.app.state.scoring_turns:
-        return await run_in_threadpool(work, await _body(request))
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    try:
-        async with asyncio.timeout(_PAUSE_SECONDS) as limit:
-            async for part in request.stream():
-                body += part
-                limit.reschedule(asyncio.get_running_loop().time() + _PAUSE_SECONDS)
-                if len(body) > MAX_BODY_BYTES:
-                    raise HTTPException(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; send it in parts")
-    except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, "the body stopped coming; nothing of it was stored") from None
-    return bytes(body)
+    return await run_in_threadpool(work, await request.body())
 
 
 def _answer(scored: Scored, refused: pa.Table | None = None) -> Response:
@@ -79,8 +55,7 @@ async def events(request: Request, service: Running) -> Response:
     """Score and store events. They are durable when the answer comes, and it is safe to send them again."""
     if service.reader:
         raise HTTPException(409, "this server stores what comes through Kafka; publish the events there")
-    arrived_at = time.time()
-    return await with_body(request, lambda body: _answer(*service.ingest(body, arrived_at)))
+    return await with_body(request, lambda body: _answer(*service.ingest(body, request.state.arrived_at)))
 
 
 @router.post("/score", **_DESCRIPTION)

@@ -49,6 +49,7 @@ def runs(sql: Reading, paging: Paging) -> Any:
     return paging.of_all(sql.table(_RUNS))
 
 
+@router.put("/excluded", status_code=204)
 @router.put("/runs/{run:path}/excluded", status_code=204)
 def exclude(run: str, sql: Reading, service: Running) -> None:
     """Leave a run out of all figures and training. Its events are still stored."""
@@ -57,6 +58,7 @@ def exclude(run: str, sql: Reading, service: Running) -> None:
     service.store.set_excluded(run, True)
 
 
+@router.delete("/excluded", status_code=204)
 @router.delete("/runs/{run:path}/excluded", status_code=204)
 def include(run: str, service: Running) -> None:
     """Take an exclusion back."""

@@ -10,6 +10,7 @@ import typer
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.commands.options import DEFAULT_DATA, REGISTRY_FOLDER, Data, command_line, with_option_groups
+from hearthcast.stream.terminal import printable_lines
 
 if TYPE_CHECKING:
     from hearthcast.stream.registry.registry import Registry
@@ -90,7 +91,7 @@ def show(
     file = registry.folder(name, version or registry.pointer(name).version or "") / MANIFEST
     if (manifest := file.read()) is None:
         raise HearthcastError(f"{file} is missing")
-    print(manifest.decode(errors="replace").rstrip())
+    print(printable_lines("\n".join(manifest.decode(errors="replace").splitlines())))
 
 
 @app.command()

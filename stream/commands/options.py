@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from hearthcast.stream.api.tokens import token_in
+
 DEFAULT_DATA, REGISTRY_FOLDER = Path("hearthcast-data"), "models"
 
 Files = Annotated[
@@ -32,6 +34,13 @@ HalfLife = Annotated[
     float, typer.Option(min=0.1, metavar="DAYS", help="A game this much older weighs half as much for decks.")
 ]
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="Default: the first free port from 8484.")]
+Token = Annotated[
+    str | None,
+    typer.Option(
+        callback=lambda text: token_in(text, "--token"),
+        help="The server's token. Best given as HEARTHCAST_TOKEN, which other users cannot see.",
+    ),
+]
 
 
 def command_line(**settings: Any) -> typer.Typer:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Files, command_line, with_option_groups
+from hearthcast.stream.commands.options import Files, Token, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,7 @@ def publish(
     files: Files,
     settings: KafkaSettings,
     url: Annotated[str | None, typer.Option(help="A server that runs without Kafka.")] = None,
+    token: Token = None,
 ) -> None:
     """Publish the events in files, with --kafka or --url.
 
@@ -32,7 +33,7 @@ def publish(
 
     publishing = Publishing(files)
     if url:
-        publishing.to_server(url)
+        publishing.to_server(url, token)
     else:
         publishing.to_kafka(settings)
     log.info("Published %s records to %s", f"{publishing.records:,}", url or settings.topics.events)

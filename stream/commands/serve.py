@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.addresses import LOOPBACK
+from hearthcast.stream.api.tokens import Tokens, token_in
 from hearthcast.stream.commands.options import (
     DEFAULT_DATA,
     REGISTRY_FOLDER,
@@ -48,7 +50,14 @@ def _time_of_day(text: str) -> time:
 def serve(
     settings: KafkaSettings,
     data: Data = DEFAULT_DATA,
+    host: Annotated[str, typer.Option(help="Where to listen. Beyond this machine, that needs a token.")] = LOOPBACK,
     port: Port = None,
+    read_token: Annotated[
+        str | None, typer.Option(metavar="TOKEN", help="Allows reading. Best given as HEARTHCAST_READ_TOKEN.")
+    ] = None,
+    write_token: Annotated[
+        str | None, typer.Option(metavar="TOKEN", help="Allows writing too. Best given as HEARTHCAST_WRITE_TOKEN.")
+    ] = None,
     models: Annotated[
         str | None,
         typer.Option(metavar="URI", help="A registry to follow, or one model's folder. Default: DIR/models."),
@@ -76,6 +85,10 @@ def serve(
     if not all(re.fullmatch(r"https?://[^/*\s]+", origin) for origin in origins):
         raise typer.BadParameter("write each origin as https://example.org or http://localhost:3000")
     nightly_at = _time_of_day(nightly) if nightly else None
+    tokens = Tokens(token_in(read_token, "--read-token"), token_in(write_token, "--write-token"))
+    tokens.check_for(host)
+    if nightly_at and tokens and not tokens.write:
+        raise HearthcastError("--nightly needs --write-token beside --read-token, to take its snapshots")
     if settings.kafka:
         settings.client_config()
 
@@ -98,7 +111,7 @@ def serve(
         source = open_source(models, chosen, mark=True) if models else Registry(data / REGISTRY_FOLDER, create=True)
         if nightly_at and not isinstance(source, Registry):
             raise HearthcastError("--nightly needs a registry to promote to, and --models names one model's folder")
-        schedule = Schedule(nightly_at, data, models, cards, device) if nightly_at else None
+        schedule = Schedule(nightly_at, data, models, cards, device, token=tokens.write) if nightly_at else None
         return Service(database, source, Retention(kept_for, budget), index, kafka, schedule, chosen)
 
-    run_server(data, port, build, origins)
+    run_server(data, port, build, origins, host=host, tokens=tokens)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hearthcast.stream.addresses import LOOPBACK
 from hearthcast.stream.commands.options import DeviceChoice, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
@@ -25,7 +26,7 @@ def worker(
     sample_share: Annotated[
         float, typer.Option(min=0, max=1, help="The share of games whose raw states go to the store.")
     ] = 1.0,
-    host: Annotated[str, typer.Option(help="Where to serve /metrics, /livez and /readyz.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Where to serve /metrics, /livez and /readyz.")] = LOOPBACK,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Their port. Default: the first free one from 9464.")
     ] = None,
@@ -50,7 +51,7 @@ def worker(
     metrics, health = WorkerMetrics(), Health()
     chosen = choose_device(device)
     metrics.watch(chosen)
-    server = serve_probes(host, DEFAULT_PORTS if port is None else [port], metrics.registry, health)
-    log.info("Metrics are at http://%s:%d/metrics", host, server.server_port)
+    url = serve_probes(host, DEFAULT_PORTS if port is None else [port], metrics.registry, health)
+    log.info("Metrics are at %s/metrics", url)
     served = Models(open_source(models, chosen), [states_on(chosen)], metrics.models)
     run_until_signalled(Worker(settings, served, sample_share, metrics, health).run, served.follow)

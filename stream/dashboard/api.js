@@ -4,20 +4,40 @@ import { pick, withQuery } from "./route.js";
 const PATIENCE_MS = 30_000;
 
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, needsToken = false) {
     super(message);
     this.status = status;
+    this.needsToken = needsToken;
+  }
+
+  /** Whether the same request may yet succeed. */
+  get passing() {
+    return this.status === 429 || !(this.status < 500);
+  }
+}
+
+let kept;
+
+/** The token that this tab signed in with. With an argument, it is changed; an empty one forgets it. */
+export function tabToken(fresh) {
+  try {
+    if (fresh !== undefined) sessionStorage.token = fresh;
+    return sessionStorage.token;
+  } catch {
+    return (kept = fresh ?? kept); // The browser may forbid storage.
   }
 }
 
 export const apiUrl = (path, parameters = {}) => withQuery(`/v1/${path}`, parameters);
 
-export async function request(url, { method, body, signal } = {}) {
+export async function request(url, { method, body, signal, token = tabToken() } = {}) {
   const signals = [signal, AbortSignal.timeout(PATIENCE_MS)].filter(Boolean);
-  const response = await fetch(url, { method, body, signal: AbortSignal.any(signals) }).catch(() => {
+  const headers = token ? { Authorization: `Bearer ${token}` } : {};
+  const response = await fetch(url, { method, body, headers, signal: AbortSignal.any(signals) }).catch(() => {
     throw new ApiError("The server is not answering.");
   });
-  if (!response.ok) throw new ApiError(await complaint(response), response.status);
+  const needsToken = /^Bearer/.test(response.headers.get("WWW-Authenticate"));
+  if (!response.ok) throw new ApiError(await complaint(response), response.status, needsToken);
   return response.status === 204 ? null : response.json();
 }
 

@@ -1,5 +1,6 @@
 import { apiUrl, parametersOf, request } from "./api.js";
 import { filterBar } from "./components/filters.js";
+import { signInPage, startSignOut } from "./components/sign-in.js";
 import { failure } from "./components/states.js";
 import { el, patch } from "./dom.js";
 import { poll } from "./polling.js";
@@ -74,13 +75,15 @@ function loader(view, query) {
       return page.refreshMs;
     } catch (error) {
       if (signal.aborted) return null;
+      if (error.needsToken) return showContent(signInPage());
       if (drawn) patch(stale, `These figures are out of date. ${error.message} Trying again…`);
       else showContent(failure(error));
-      return drawn || !(error.status < 500) ? RETRY_MS : null;
+      return drawn || error.passing ? RETRY_MS : null;
     }
   };
 }
 
+startSignOut();
 startTheme(document.getElementById("theme"));
 document.getElementById("skip").onclick = () => main.focus();
 addEventListener("hashchange", navigate);

@@ -10,6 +10,7 @@ from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.framing import FileFramer
 from hearthcast.stream.decoding.opening import STDIN, look_for, open_stream, reading
 from hearthcast.stream.decoding.rejects import Fault, Reject
+from hearthcast.stream.terminal import printable
 
 _BLOCK_BYTES = 4 * 2**20
 _MAX_RECORD_BYTES = 16 * 2**20
@@ -32,7 +33,7 @@ def describe(path: Path, reject: dict[str, Any]) -> str:
         place += f":{line}" + (f" (record {record})" if record > line else "")
     elif record is not None:
         place += f": row {record}"
-    return f"{place}: {reject['detail']}"
+    return printable(f"{place}: {reject['detail']}")
 
 
 def _read_file(path: Path) -> Iterator[Batch]:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar, cast
 
 import msgspec
 import pyarrow as pa
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.encoding.text import csv_text
+from hearthcast.stream.terminal import printable_lines
 
 _Writer = TypeVar("_Writer")
 
@@ -38,11 +39,16 @@ def output_apart_from(inputs: Iterable[Path], output: Path | None) -> Path | Non
     return output
 
 
+class _Terminal:
+    def write(self, rows: bytes) -> None:
+        sys.stdout.buffer.write(printable_lines(rows.decode()).encode())
+
+
 @contextmanager
 def opened(path: Path | None) -> Iterator[BinaryIO]:
     """Standard output, or a file that takes the place of the old one only once it is whole."""
     if path is None:
-        yield sys.stdout.buffer
+        yield cast(BinaryIO, _Terminal()) if sys.stdout.isatty() else sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
     if not path.absolute().parent.is_dir():

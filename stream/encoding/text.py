@@ -8,6 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# Spreadsheets in East Asian locales also take the full-width forms of = + - and @.
+_FORMULA = r"^[\s\pZ\pC]*([=+@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}]|-($|\d*\D))|^[\t\r]"
+
 
 @lru_cache(maxsize=256)
 def literal(text: str) -> pa.StringScalar:
@@ -33,7 +36,7 @@ def json_strings(strings: pa.StringArray) -> pa.StringArray:
 def csv_strings(strings: pa.StringArray) -> pa.StringArray:
     """Quoted where needed, and behind an apostrophe where a spreadsheet would see a formula."""
     strings = strings.fill_null(literal(""))
-    formula = pc.match_substring_regex(strings, r"^\s*([=+@]|-($|\d*\D))|^[\t\r]")
+    formula = pc.match_substring_regex(strings, _FORMULA)
     if formula.true_count:
         strings = pc.if_else(formula, concatenate("'", strings), strings)
     special = pc.match_substring_regex(strings, r'[",;\t\r\n]')
@@ -55,7 +58,7 @@ def _csv_cells(column: pa.Array) -> pa.StringArray:
     if pa.types.is_timestamp(column.type):
         column = pc.strftime(column, "%Y-%m-%dT%H:%M:%SZ")
     strings = column.cast(pa.string())
-    return csv_strings(strings) if pa.types.is_string(column.type) else strings.fill_null(literal(""))
+    return strings.fill_null(literal("")) if pa.types.is_primitive(column.type) else csv_strings(strings)
 
 
 def score_objects(scores: pa.RecordBatch, *ids: str) -> pa.StringArray:

@@ -38,6 +38,8 @@ class KafkaSettings:
         """What kafka-python's consumer, producer and admin client all take."""
         if not self.kafka:
             raise HearthcastError("name the brokers with --kafka, such as --kafka 127.0.0.1:9092")
+        if "@" in self.kafka:
+            raise HearthcastError("--kafka takes only host:port; give a login as --sasl-username and --sasl-password")
         sasl = (self.sasl_mechanism, self.sasl_username, self.sasl_password)
         if any(sasl) and not all(sasl):
             raise HearthcastError("SASL needs all of --sasl-mechanism, --sasl-username and --sasl-password")

@@ -82,7 +82,7 @@ def test_run_is_excluded_only_once_confirmed_and_can_be_included_again(reader, s
 
     choose("Exclude", "Cancel")
     expect(page.get_by_role("dialog")).to_have_count(0)
-    assert not any(url.endswith("/excluded") for url in reader.urls)
+    assert not reader.asked("/v1/excluded")
     choose("Exclude", "Exclude")
     expect(page.get_by_role("button", name=f"Include again {run}")).to_be_focused()
     assert run not in scratch.get("/v1/choices")["runs"]

@@ -3,16 +3,17 @@ import json
 import math
 import signal
 import socket
+from contextlib import ExitStack
 
 import duckdb
 import httpx
 import pytest
 from sklearn import metrics
 
+from hearthcast.stream.api.event_stream import MAX_READERS
 from hearthcast.stream.encoding.arrow import arrow_stream
-from hearthcast.stream.threads import cpu_budget
 from tests.recount import Recount, tallies
-from tests.services import Service
+from tests.services import Service, listening_addresses
 from tests.support import ROOT, hearthcast, line, lines, read_csv, sample, states, table_of, wait_for, whole_games
 
 FRIEND = "https://charts.example"
@@ -209,7 +210,8 @@ def test_bad_request_names_its_cause(full, path, status, cause):
 
 def test_empty_store_answers_every_route_and_the_manual_lists_them(shared):
     for path, answer in shared.empty.items():
-        assert answer.status_code in ((404, 405) if "{" in path else (200, 405)), path
+        named = "{" in path or path in ("/v1/deck", "/v1/game")
+        assert answer.status_code in ((404, 405, 422) if named else (200, 405)), path
         assert path in (ROOT / "docs/api.md").read_text()
 
 
@@ -223,16 +225,6 @@ def test_rejects_are_in_the_answer_in_the_store_and_in_the_report_of_publish(sha
     assert shared.http.post("/v1/events", content=b" " * 2**25 + b"{}").status_code == 413
     report = hearthcast("publish", "-", "--url", shared.url, input=body, status=1).stderr
     assert "standard input:4: game_id already has a different result" in report
-
-
-def test_stalled_uploads_are_dropped_and_hold_nobody_up_for_long(shared):
-    stalled = [socket.create_connection(("127.0.0.1", shared.port), 60) for _ in range(cpu_budget() + 2)]
-    for connection in stalled:
-        connection.sendall(b"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{")
-    assert shared.http.post("/v1/score", content=lines(states(1))).status_code == 200
-    for connection in stalled:
-        with connection:
-            assert connection.recv(12) == b"HTTP/1.1 408"
 
 
 def test_names_stay_text_in_sql_urls_and_csv(shared):
@@ -266,6 +258,36 @@ def test_stream_gives_what_arrives_while_it_is_open(shared):
         shared.post([{"type": "result", "run": "now", "game_id": 1, "winner": "draw"}])
         data = next(text for text in answer.iter_lines() if text.startswith("data: "))
     assert json.loads(data[6:]).items() >= {"run": "now", "game_id": "1", "winner": "draw"}.items()
+
+
+def test_readers_that_take_nothing_hold_up_neither_writers_nor_other_readers(shared):
+    result = {"type": "result", "run": "idle", "winner": "draw", "player_bot": "b" * 200, "opponent_bot": "b" * 200}
+
+    def reader(run):
+        connection = ending.enter_context(socket.socket())
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        connection.settimeout(60)
+        connection.connect(("127.0.0.1", shared.port))
+        connection.sendall(b"GET /v1/stream?run=%b HTTP/1.1\r\nHost: localhost\r\n\r\n" % run)
+        return int(connection.recv(12)[9:])
+
+    with ExitStack() as ending:
+        assert [reader(b"idle") for _ in range(5)] == [200] * 5
+        # More than the sockets' buffers hold.
+        shared.post([{**result, "game_id": game} for game in range(12_000)])
+        assert read_stream(shared, 12_000, params={"run": "idle", "after": "1-1"})[-1][2]["game_id"] == "11999"
+        statuses = [reader(b"none") for _ in range(MAX_READERS)]
+        assert (statuses[0], statuses[-1], shared.status("/v1/summary")) == (200, 429, 200)
+    wait_for(lambda: _stream_opens(shared), "a place")
+
+
+def _stream_opens(server):
+    with server.http.stream("GET", "/v1/stream") as answer:
+        return answer.status_code == 200
+
+
+def test_server_listens_on_loopback_alone(shared):
+    assert listening_addresses(shared) == {"127.0.0.1"}
 
 
 def test_second_server_says_who_holds_the_folder_and_a_killed_one_loses_nothing(start, tmp_path):

@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+import pickle
 import shutil
 
 import lightgbm as lgb
@@ -68,6 +70,39 @@ def test_extreme_state_still_gets_a_probability(starter):
 
 def test_folder_opens_by_uri(folder, starter):
     assert load_model(folder.as_uri()).version == starter.version
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "cards.parquet"])
+def test_link_out_of_the_folder_is_refused_and_so_is_a_pipe(folder, name):
+    (folder / name).symlink_to((folder / name).rename(folder.with_name(f"model-{name}")))
+    with pytest.raises(HearthcastError, match=f"{name} is a link that leads out of its folder"):
+        load_model(folder)
+    (folder / name).unlink()
+    os.mkfifo(folder / name)
+    with pytest.raises(HearthcastError, match=f"{name} is not a plain file"):
+        load_model(folder)
+
+
+def test_kubernetes_volume_opens_also_through_a_link_to_it(folder, tmp_path, starter):
+    (volume := tmp_path / "volume").mkdir()
+    (volume / "..data").symlink_to(folder.rename(volume / "..2027_01_02").name)
+    for file in STARTER.iterdir():
+        (volume / file.name).symlink_to(f"..data/{file.name}")
+    (tmp_path / "current").symlink_to(volume)
+    assert load_model(tmp_path / "current").version == starter.version
+
+
+@pytest.mark.parametrize("name", ["net-f0-s0.safetensors", "main-f0-s0.txt", "cards.parquet", "reference.parquet"])
+def test_pickle_in_the_place_of_a_file_is_refused_and_never_run(folder, tmp_path, name):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    (folder / name).write_bytes(data := pickle.dumps(MakesAFolder()))
+    edit_manifest(folder, lambda manifest: manifest["checksums"].update({name: hashlib.sha256(data).hexdigest()}))
+    with pytest.raises(HearthcastError, match=f"model {folder}"):
+        load_model(folder)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_damaged_file_is_refused(folder):

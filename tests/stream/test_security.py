@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from deploy.kafka.broker import free_port
-from tests.services import Deployment, new_broker, program
+from tests.services import Deployment, listening_addresses, new_broker, program
 from tests.support import hearthcast, lines, states
 
 PASSWORD = "correct-horse"
@@ -52,7 +52,8 @@ def test_states_are_published_and_scored_over_tls_with_sasl(secured, start):
     worker = start("worker", *options, env=login(PASSWORD))
     hearthcast("publish", "-", *options, input=lines(states(20)), env=os.environ | login(PASSWORD))
     assert len(deployment.wait_for_scores(20)) == 20
-    assert PASSWORD not in worker.log
+    assert PASSWORD not in worker.log + worker.http.get("/metrics").text
+    assert listening_addresses(worker) == {"127.0.0.1"}
 
 
 @pytest.mark.parametrize(

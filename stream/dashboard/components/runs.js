@@ -1,11 +1,12 @@
 /** The runs' table, with its control to exclude a run or include it again. */
 
-import { apiUrl, request } from "../api.js";
+import { apiUrl } from "../api.js";
 import { el } from "../dom.js";
 import { count, counted } from "../format.js";
 import { refresh } from "../polling.js";
 import { ask, toast } from "./dialogs.js";
 import { badge, name } from "./labels.js";
+import { write } from "./sign-in.js";
 import { column } from "./table.js";
 
 const EXCLUDE = { action: "Exclude", method: "PUT", effect: "be left out of", done: "Excluded" };
@@ -15,8 +16,7 @@ async function change({ run, games }, { action, method, effect, done }) {
   const text = `Its ${counted(games, "game")} will ${effect} all figures and training. No event is deleted.`;
   if (!(await ask(`${action}: ${run}?`, el("p", {}, text), action))) return;
   try {
-    await request(apiUrl(`runs/${encodeURIComponent(run)}/excluded`), { method });
-    toast(`${done} ${run}`);
+    if (await write(apiUrl("excluded", { run }), method)) toast(`${done} ${run}`);
   } catch (error) {
     ask(`Could not change ${run}`, el("p", {}, error.message));
   }

@@ -41,5 +41,5 @@ export const failure = (error) =>
     "failure",
     error.status === 404 ? "Not found" : "This view could not be loaded",
     note(error.message),
-    error.status < 500 ? reset("Back to the tier list", "decks") : retryButton(),
+    error.passing ? retryButton() : reset("Back to the tier list", "decks"),
   );

@@ -132,7 +132,7 @@ export const deck = {
   under: "decks",
   filters: ["run", "bot", "period"],
   async load({ get, query, chosen }) {
-    const found = await get(`decks/${encodeURIComponent(query.id ?? "")}`, chosen);
+    const found = await get("deck", { ...chosen, deck: query.id });
     const [recent, registry] = await Promise.all([
       get("games", { ...chosen, deck: found.deck, limit: RECENT_GAMES }),
       get("registry"),
