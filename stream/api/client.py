@@ -60,20 +60,20 @@ def _once_served(request: urllib.request.Request, seconds: float) -> Any:
     # A proxy that the environment names could not reach this host's loopback.
     direct = [urllib.request.ProxyHandler({})] if is_loopback(urlsplit(request.full_url).hostname or "") else []
     opener, deadline = urllib.request.build_opener(_NoRedirects, *direct), time.monotonic() + seconds
-    told = False
+    refusals = 0
     while True:
         try:
             return opener.open(request, timeout=seconds)
         except urllib.error.HTTPError as error:
             asked = error.headers.get("Retry-After", "")
             # Clients that were refused together must not come back together.
-            pause = max(int(asked) if asked.isdecimal() else 0, 1) * random.uniform(1, 1.5)
+            pause = max(int(asked) if asked.isdecimal() else 0, min(2**refusals, 8)) * random.uniform(1, 1.5)
             if error.code != 429 or time.monotonic() + pause > deadline:
                 return error
             error.close()
-        if not told:
+        if not refusals:
             log.info("The server is busy; waiting for it")
-        told = True
+        refusals += 1
         time.sleep(pause)
 
 

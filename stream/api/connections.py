@@ -1,4 +1,4 @@
-"""uvicorn's connection, with the limits that it lacks on a request's head, which comes before any token is checked."""
+"""uvicorn's connection, with the limits that it lacks: on a request's head, and on a reader at shutdown."""
 
 import asyncio
 
@@ -6,6 +6,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_HEAD_BYTES = 2**17
 HEAD_SECONDS = 30
+LAST_SECONDS = 3
+"""For which an answer that has begun may put off a shutdown."""
 
 
 class Connection(HttpToolsProtocol):
@@ -37,6 +39,11 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         super().on_body(body)
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.cycle and self.cycle.response_started:
+            self.loop.call_later(LAST_SECONDS, self.transport.abort)
 
     def _await_head(self) -> None:
         self._head_due = self._head_due or self.loop.call_later(HEAD_SECONDS, self.transport.close)

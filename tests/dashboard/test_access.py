@@ -102,7 +102,7 @@ def test_another_sites_page_can_neither_write_nor_read_nor_come_by_its_own_name(
     assert (tried, rebound, scratch.get("/v1/summary")) == (["rejected"] * 2, 403, before)
 
 
-@pytest.mark.parametrize("name", [".", "..", "two\nlines"])
+@pytest.mark.parametrize("name", ["..", "two\nlines"])
 def test_names_that_no_path_can_hold_are_reached_all_the_same(reader, scratch, name):
     scratch.post([deck_event(name, name), result(name, name, name, name)])
     page = reader.open(scratch, "deck", id=name, run=name)

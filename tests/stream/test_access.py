@@ -189,9 +189,18 @@ def test_client_waits_as_long_as_it_is_asked_to_but_not_for_ever(monkeypatch):
     with answering((429, {"Retry-After": "20"}), (429, {}), (200, {})) as (url, heard):
         assert (post_events(url, RESULT), len(heard)) == ([], 3)
     assert 20 <= pauses[0] <= 30
-    assert 1 <= pauses[1] <= 1.5
+    assert 2 <= pauses[1] <= 3
     with answering((429, {"Retry-After": "100"})) as (url, _), pytest.raises(HearthcastError, match="429"):
         post_events(url, RESULT)
+
+
+def test_client_refuses_a_url_with_a_secret_and_does_not_repeat_it():
+    with answering((200, {})) as (url, heard):
+        for bad in (f"{url}/?token={READ}", url.replace("//", f"//farm:{READ}@")):
+            with pytest.raises(HearthcastError, match="a token goes in --token") as refusal:
+                post_events(bad, RESULT)
+            assert READ not in str(refusal.value)
+    assert not heard
 
 
 def test_token_that_an_error_page_quotes_is_not_repeated():

@@ -40,12 +40,16 @@ class Server:
         listener = ending.enter_context(listen("127.0.0.1", [0]))
         self.address, self.url = listener.getsockname(), url_of(listener)
         server = uvicorn.Server(uvicorn.Config(self.load, http=connections.Connection, lifespan="off", log_config=None))
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        ending.callback(thread.join, 60)
-        ending.callback(setattr, server, "should_exit", True)
+        self._server, self._thread = server, threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        self._thread.start()
+        ending.callback(self.stop)
         ending.callback(self.may_work.set)
         self.http = ending.enter_context(httpx.Client(base_url=self.url, timeout=60, verify=False, trust_env=False))
+
+    def stop(self):
+        self._server.should_exit = True
+        self._thread.join(60)
+        assert not self._thread.is_alive()
 
     def send(self, data):
         connection = self.ending.enter_context(socket.create_connection(self.address, 60))
@@ -161,6 +165,13 @@ def test_reader_that_takes_nothing_of_a_large_answer_loses_its_room(serve):
     server = serve(all_answer_bytes=len(LARGE), reader_seconds=0.05)
     assert server.send(b"GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n").recv(12) == b"HTTP/1.1 200"
     wait_for(lambda: server.load._answers.free == len(LARGE), "the room")
+
+
+def test_reader_that_takes_nothing_does_not_keep_the_server_from_stopping(serve, monkeypatch):
+    monkeypatch.setattr(connections, "LAST_SECONDS", 0.05)
+    server = serve()
+    assert server.send(b"GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n").recv(12) == b"HTTP/1.1 200"
+    server.stop()
 
 
 def test_endless_head_loses_its_connection(serve):

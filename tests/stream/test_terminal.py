@@ -29,7 +29,6 @@ NAME, SPELT = "é\x1b[2J\x9b\r\u202e", r"é\x1b[2J\x9b\r\u202e"
         (["models", "init", "--data", URI], "not a URI"),
         (["publish", f"s3://bucket/events?key={SECRET}"], "not a URI"),
         (["publish", "-", "--url", f"farm:{SECRET}@HOST"], "a token goes in --token"),
-        (["publish", "-", "--url", f"http://HOST/?token={SECRET}"], "a token goes in --token"),
         (["publish", "-", "--token", f"{SECRET}\n{SECRET}"], "with no space"),
         (["worker", "--kafka", f"farm:{SECRET}@HOST"], "--sasl-password"),
     ],
