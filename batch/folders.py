@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.schemas.manifest import FORMAT, Folder
+from hearthcast.schemas.manifest import Folder
 from hearthcast.stream.folders import MANIFEST
 
 
@@ -24,12 +24,12 @@ def check_destination(folder: Path) -> None:
     tempfile.TemporaryFile(dir=folder.absolute().parent).close()
 
 
-def identity_of(files: Mapping[str, bytes]) -> dict[str, Any]:
+def identity_of(files: Mapping[str, bytes], folder_format: int = 1) -> dict[str, Any]:
     """The fields that every manifest has, but for its kind."""
     checksums = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     now = datetime.now(UTC).replace(microsecond=0)
     version = f"{now:%Y-%m-%d}-{hashlib.sha256(msgspec.json.encode(checksums)).hexdigest()[:4]}"
-    return {"format": FORMAT, "version": version, "created_at": now, "checksums": checksums}
+    return {"format": folder_format, "version": version, "created_at": now, "checksums": checksums}
 
 
 def write_folder(folder: Path, manifest: Folder, files: Mapping[str, bytes], load: Callable[[Path], object]) -> None:

@@ -4,10 +4,10 @@ import logging
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.features.priors import names_in_runs
 
 log = logging.getLogger(__name__)
 
@@ -15,10 +15,8 @@ _WINS = {"player": 1.0, "opponent": 0.0, "draw": 0.5}
 
 
 def game_names(events: pa.Table) -> pa.DictionaryArray:
-    """One string for each (run, game_id); null where there is no game. The length keeps pairs apart."""
-    run = events["run"]
-    keys = pc.binary_join_element_wise(pc.binary_length(run).cast(pa.string()), run, events["game_id"], "/")
-    return keys.combine_chunks().dictionary_encode()
+    """Null where there is no game."""
+    return names_in_runs(events["run"], events["game_id"]).dictionary_encode()
 
 
 def check_labelled(labelled: int, states: int) -> None:

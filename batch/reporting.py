@@ -14,9 +14,12 @@ from hearthcast.stream.terminal import printable
 
 log = logging.getLogger(__name__)
 
+Report = Callable[[int, str], None]
+"""Takes the number of a round, from 0, and what is being done in it."""
+
 
 @contextmanager
-def progress(rounds: int) -> Iterator[Callable[[int, str], None]]:
+def progress(rounds: int) -> Iterator[Report]:
     """A bar in a terminal; elsewhere, a log line for each round."""
     console, logged = Console(stderr=True), -1
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))

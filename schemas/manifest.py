@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. A folder has the oldest format that can hold it: 2 adds card vectors and priors to a model of states."""
 
 FileName = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]*\Z")]
 
@@ -70,6 +71,8 @@ class Manifest(Folder, frozen=True):
     features: list[str]
     heroes: list[str]
     members: list[Member]
+    bots: list[str] = []
+    """Those of its priors, the most played first; none if it has no priors. The empty name is for games that name none."""
 
 
 class DeckTraining(Struct, frozen=True):

@@ -15,6 +15,7 @@ from hearthcast.schemas.manifest import FORMAT, Folder
 from hearthcast.stream.locations import Location, Where, shown
 
 MANIFEST, CARDS, REFERENCE = "manifest.json", "cards.parquet", "reference.parquet"
+CARD_VECTORS, PRIORS = "card-vectors.parquet", "priors.parquet"
 
 Described = TypeVar("Described", bound=Folder)
 
@@ -54,8 +55,10 @@ def read_folder(location: Where, kind: str, described: type[Described]) -> tuple
 
     text = read(MANIFEST)
     head = msgspec.json.decode(text, type=_Head)
-    if head.format != FORMAT:
-        raise HearthcastError(f"its format is {head.format}, and this Hearthcast reads {FORMAT}; upgrade Hearthcast")
+    if not 1 <= head.format <= FORMAT:
+        raise HearthcastError(
+            f"its format is {head.format}, and this Hearthcast reads up to {FORMAT}; upgrade Hearthcast"
+        )
     if head.kind != kind:
         raise HearthcastError(f"it is a model of {head.kind}, and this needs one from `hearthcast train {kind}`")
     manifest = msgspec.json.decode(text, type=described)

@@ -38,6 +38,13 @@ def log_losses(probabilities: NDArray[Any], labels: NDArray[Any]) -> NDArray[np.
     return np.asarray(-(labels * np.log(chances) + (1 - labels) * np.log1p(-chances)))
 
 
+def binned(probabilities: NDArray[Any], labels: NDArray[Any], bins: int) -> tuple[NDArray[np.intp], list[NDArray[Any]]]:
+    """Each state's bin, and what it adds to each of `SUMS`."""
+    chances, wins = np.clip(probabilities.astype(np.float64), _EDGE, 1 - _EDGE), labels.astype(np.float64)
+    terms = [np.ones_like(wins), wins, chances, log_losses(chances, wins), (chances - wins) ** 2]
+    return (chances * bins).astype(np.intp), terms
+
+
 class Tally:
     """Sums scored states in constant memory. A label is 1 for a win, 0 for a loss, and a half for a draw."""
 
@@ -49,12 +56,8 @@ class Tally:
         return int(self._sums[0].sum())
 
     def add(self, probabilities: NDArray[Any], labels: NDArray[Any]) -> "Tally":
-        chances, wins = np.clip(probabilities.astype(np.float64), _EDGE, 1 - _EDGE), labels.astype(np.float64)
-        log_loss = log_losses(chances, wins)
-        bins = (chances * _FINE_BINS).astype(np.intp)
-        for sums, terms in zip(
-            self._sums, (np.ones_like(wins), wins, chances, log_loss, (chances - wins) ** 2), strict=True
-        ):
+        bins, all_terms = binned(probabilities, labels, _FINE_BINS)
+        for sums, terms in zip(self._sums, all_terms, strict=True):
             np.add.at(sums, bins, terms)
         return self
 

@@ -1,8 +1,7 @@
 """The default recipe: a Gaussian process over what decks hold, beneath a model of matchups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,15 +24,16 @@ _USUAL_SPREAD, _LEAST_SPREAD = 0.5, 0.02
 _FOLDS, _ENOUGH_HELD_OUT = 5, 800
 
 
-@dataclass
-class Best:
+class Best(NamedTuple):
     weights: Weights
     arrays: dict[str, NDArray[Any]]
-    held_out: Normal
-    """Each entrant's strength when its deck's results are left out; NaN where that was not tried."""
+    held_out: Callable[[], Normal]
+    """Finds each entrant's strength when its deck's results are left out; NaN where that was not tried."""
 
 
-def train(evidence: Evidence, decks: Holdings, cards: CardIndex, report: Callable[[str], None]) -> Best:
+def train(
+    evidence: Evidence, decks: Holdings, cards: CardIndex, report: Callable[[str], None] = lambda _: None
+) -> Best:
     """Results and cards are heard in turn: each round's strengths are the next one's prior."""
     corpus = decks.take(np.sort(np.random.default_rng(0).permutation(decks.size)[:MAX_CORPUS]))
     held = np.bincount(decks.copies.indices)
@@ -57,7 +57,6 @@ def train(evidence: Evidence, decks: Holdings, cards: CardIndex, report: Callabl
         **corpus.to_arrays("corpus"),
         **process.anchor_decks.to_arrays("anchors"),
     }
-    report("testing on held-out decks")
 
     def predict_from(some: Normal) -> Normal:
         """Where the weights were tuned on every deck, they would flatter the test."""
@@ -66,7 +65,7 @@ def train(evidence: Evidence, decks: Holdings, cards: CardIndex, report: Callabl
             tuned = Process(viewer, decks, evidence, fit_weights(viewer, decks, evidence, some, spread))
         return tuned.fit(some, level_of(some, spread)).others
 
-    return Best(weights, arrays | results.matchups.to_arrays(), _held_out(evidence, sites, predict_from))
+    return Best(weights, arrays | results.matchups.to_arrays(), lambda: _held_out(evidence, sites, predict_from))
 
 
 def _held_out(evidence: Evidence, sites: Normal, predict_from: Callable[[Normal], Normal]) -> Normal:

@@ -62,10 +62,14 @@ class Evidence:
         kept = ~hidden[self.deck]
         if self.games is None:
             return Evidence(self.decks, self.bots, self.deck[kept], self.bot[kept], self.wins[kept], self.played[kept])
-        games, number = (
-            self.games.take(kept[self.games.first] & kept[self.games.second]),
-            kept.cumsum(dtype=np.int32) - 1,
-        )
+        return self.of_only(kept[self.games.first] & kept[self.games.second])
+
+    def of_only(self, some: NDArray[np.bool_]) -> "Evidence":
+        """As if only some of the games had been played."""
+        assert self.games
+        games, kept = self.games.take(some), np.zeros(len(self.deck), np.bool_)
+        kept[games.first] = kept[games.second] = True
+        number = kept.cumsum(dtype=np.int32) - 1
         games = replace(games, first=number[games.first], second=number[games.second])
         return Evidence.of_games(self.decks, self.bots, self.deck[kept], self.bot[kept], games)
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 2**20
 _RECENT_GAMES = 2000
 _UNDATED = 2**30
-_WINNERS = pa.array(["opponent", "draw", "player"])
+WINNERS = pa.array(["opponent", "draw", "player"])
 
 
 def gather_games(results: Iterable[pa.Table], roster: Roster, half_life: float = HALF_LIFE_DAYS) -> Evidence:
@@ -66,7 +66,7 @@ class _Entrants:
 
 def _columns(table: pa.Table, entrants: _Entrants, today: date) -> dict[str, NDArray[Any]]:
     player, opponent, first = entrants.of(table, "player"), entrants.of(table, "opponent"), table["first"].to_numpy()
-    won = pc.index_in(table["winner"], _WINNERS).to_numpy().astype(np.float32) / 2
+    won = pc.index_in(table["winner"], WINNERS).to_numpy().astype(np.float32) / 2
     days = pc.min_element_wise(table["played_at"].cast(pa.date32()), pa.scalar(today, pa.date32()), skip_nulls=False)
     return {
         "key": game_keys(table),

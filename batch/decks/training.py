@@ -1,7 +1,7 @@
 """From evidence to a deck model's folder, by either recipe."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +20,7 @@ from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import DeckManifest, DeckTraining
 from hearthcast.stream.decks.folder import ARRAYS, EFFECTS, load_deck_model
 from hearthcast.stream.decks.holdings import Holdings
+from hearthcast.stream.decks.lists import Deck
 from hearthcast.stream.decks.matchups import Entrants, Matchups, mean_chances
 from hearthcast.stream.decks.model import believer
 from hearthcast.stream.decks.strengths import Belief, Floats, Strengths
@@ -51,7 +52,9 @@ def train_deck_model(
     played = np.unique(evidence.deck)
     if len(played) < LEAST_DECKS:
         raise HearthcastError(f"only {len(played)} decks have results; training takes at least {LEAST_DECKS}")
-    evidence, cards = _busiest_bots_first(evidence), _with_lacking_cards(cards, evidence)
+    evidence, given, cards = busiest_bots_first(evidence), cards, with_lacking_cards(cards, evidence.decks)
+    if lacking := cards.unknown - given.unknown:
+        log.warning("%d cards are not in the card table, so only their results describe them; see --cards", lacking)
     decks, bots = Holdings.of(evidence.decks, cards), len(evidence.bots)
     trained, terms, epochs = None, {}, None
     if recipe.name == "best":
@@ -82,7 +85,10 @@ def train_deck_model(
         effects = card_effects(
             Strengths(cards, terms, bots, arrays), decks.take(played), cards, _slopes(field, belief, rates)
         )
-        quality = held_out_quality(evidence, trained.held_out, belief.style[played.searchsorted(evidence.deck)], rates)
+        report("testing on held-out decks")
+        quality = held_out_quality(
+            evidence, trained.held_out(), belief.style[played.searchsorted(evidence.deck)], rates
+        )
 
     files = {ARRAYS: _tensor_bytes(arrays), EFFECTS: parquet_bytes(effects), CARDS: parquet_bytes(cards.table)}
     games = int(evidence.played.sum()) if evidence.games is None else len(evidence.games)
@@ -95,7 +101,7 @@ def train_deck_model(
     return manifest
 
 
-def _busiest_bots_first(evidence: Evidence) -> Evidence:
+def busiest_bots_first(evidence: Evidence) -> Evidence:
     games = np.bincount(evidence.bot, evidence.played)
     order = sorted(np.unique(evidence.bot), key=lambda bot: (-games[bot], evidence.bots[bot]))
     numbers = np.zeros(len(evidence.bots), np.intp)
@@ -103,9 +109,9 @@ def _busiest_bots_first(evidence: Evidence) -> Evidence:
     return replace(evidence, bots=[evidence.bots[bot] for bot in order], bot=numbers[evidence.bot])
 
 
-def _with_lacking_cards(cards: CardIndex, evidence: Evidence) -> CardIndex:
+def with_lacking_cards(cards: CardIndex, decks: Sequence[Deck]) -> CardIndex:
     """A card that a deck code has and the card file lacks gets a row of its own, with only its id and name."""
-    listed = {card["dbf_id"]: card["name"] for deck in evidence.decks for card in deck.cards}
+    listed = {card["dbf_id"]: card["name"] for deck in decks for card in deck.cards}
     lacking = [
         {"dbf_id": dbf_id, "name": name, "attack": 0}
         for dbf_id, name in sorted(listed.items())
@@ -113,7 +119,6 @@ def _with_lacking_cards(cards: CardIndex, evidence: Evidence) -> CardIndex:
     ]
     if not lacking:
         return cards
-    log.warning("%d cards are not in the card table, so only their results describe them; see --cards", len(lacking))
     return CardIndex(pa.concat_tables([cards.table, pa.Table.from_pylist(lacking, cards.table.schema)]))
 
 

@@ -22,5 +22,5 @@ class Settings:
         int, typer.Option(min=0, help="Retrain the state blend once so many new games have states and a result.")
     ] = 1000
     max_states: Annotated[int, typer.Option(min=1000, help="Train it on at most so many states, the newest.")] = 500_000
-    folds: Annotated[int, typer.Option(min=1, max=9, help="How many of its nine folds to train.")] = 1
+    folds: Annotated[int, typer.Option(min=1, max=9, help="How many of its nine folds to train.")] = 9
     seeds: Annotated[int, typer.Option(min=1, help="How many times to train each fold.")] = 1

@@ -1,6 +1,5 @@
-"""The nightly step for the state blend: the paper's recipe, on the newest sampled games that have results."""
+"""The nightly step for the state blend: the default recipe, on the newest sampled games that have results."""
 
-import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,13 +9,9 @@ from numpy.typing import NDArray
 
 from hearthcast.batch.labels import Outcomes
 from hearthcast.batch.nightly.step import Night, PerGame, TooLittleDataError, Trial
-from hearthcast.batch.reporting import progress
-from hearthcast.batch.states import paper
-from hearthcast.batch.states.corpus import Selection, build_corpus
-from hearthcast.batch.states.saving import save_model
+from hearthcast.batch.states.training import Recipe
 from hearthcast.schemas.cards import load_cards
-from hearthcast.schemas.events import STATE
-from hearthcast.schemas.manifest import Training
+from hearthcast.schemas.events import RESULT, STATE
 from hearthcast.stream.decoding.decoder import Events
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.game_keys import HELD_OUT
@@ -25,9 +20,7 @@ from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.quality import log_losses
 from hearthcast.stream.store.database import INCLUDED, Sql
 
-log = logging.getLogger(__name__)
-
-RECENT_GAMES = 5000
+RECENT_GAMES, PRIOR_GAMES = 5000, 500_000
 
 _LEAST_GAMES = 100
 _PAGE = 2**15
@@ -51,22 +44,39 @@ def train_states(night: Night[Blend], device: Device = CPU) -> Trial[Blend]:
     held_out = _HeldOut(sql, sql.table(f"FROM ({_LABELLED}) WHERE held_out {_NEWEST_FIRST} LIMIT {recent}"))
     night.require_held_out(len(held_out.games))
 
-    assert night.incumbent
-    cards = CardIndex(load_cards(settings.cards)) if settings.cards else night.incumbent.featurize.cards
-    events = (
-        Events(states, games.slice(0, 0 if page else None), _NOTHING, _NOTHING)
-        for page, (states, _) in enumerate(_states_of(sql, games))
-    )
-    corpus = build_corpus(events, Selection(), cards, paper.choose_features)
+    recipe = Recipe(folds=settings.folds, seeds=settings.seeds)
+    corpus = recipe.corpus_of(_events(sql, games), _cards(night))
     if np.ptp(corpus.labels) == 0:
         raise TooLittleDataError("every sampled state has the same outcome")
-    log.info("Training on %s states of %s games", f"{len(corpus.labels):,}", f"{len(games):,}")
-    with progress(settings.folds * settings.seeds) as report:
-        trained = paper.train(corpus, settings.folds, range(settings.seeds), report, device)
-    training = Training("paper", len(corpus.labels), len(games), settings.folds, settings.seeds, 0)
-    save_model(night.out, corpus, trained, training)
+    recipe.train(corpus, night.out, device)
     counts = {"Games trained on": len(games), "New among them": new, "States trained on": len(corpus.labels)}
     return Trial(held_out.outcomes(), held_out.losses, counts)
+
+
+def _cards(night: Night[Blend]) -> CardIndex:
+    """The incumbent's, unless others are named or its table lacks the cards' text."""
+    assert night.incumbent
+    cards = night.incumbent.featurize.cards
+    return (
+        CardIndex(load_cards(night.settings.cards))
+        if night.settings.cards or "text" not in cards.table.column_names
+        else cards
+    )
+
+
+def _events(sql: Sql, games: pa.Table) -> Iterator[Events]:
+    """The games' states, and for the priors, the decks and the newest results of any games that are not held out."""
+    results = sql.table(
+        f"""SELECT {", ".join(RESULT.schema.names)} FROM games WHERE seq IN (
+            (SELECT seq FROM games WHERE {INCLUDED} AND NOT {HELD_OUT} {_NEWEST_FIRST} LIMIT {PRIOR_GAMES})
+            UNION ALL SELECT seq FROM chosen
+        ) ORDER BY seq""",
+        chosen=games,
+    )
+    decks = sql.table(f"SELECT run, name, code FROM deck_names JOIN decks USING (deck) WHERE {INCLUDED} ORDER BY ALL")
+    yield Events(STATE.schema.empty_table(), results, decks, _NOTHING)
+    for states, _ in _states_of(sql, games):
+        yield Events(states, results.slice(0, 0), decks.slice(0, 0), _NOTHING)
 
 
 def _count_new(night: Night[Blend], games: pa.Table) -> int:

@@ -12,16 +12,20 @@ from numpy.typing import NDArray
 
 from hearthcast.batch.labels import Outcomes, check_labelled, game_names
 from hearthcast.batch.spool import Spool
+from hearthcast.batch.states.priors import Record
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.ledger import PLAYERS
 from hearthcast.stream.decoding.decoder import Events
 from hearthcast.stream.features.cards import CardIndex, look_up
 from hearthcast.stream.features.catalogue import CARD_COUNTS
 from hearthcast.stream.features.featurizer import Familiarity, Featurizer
 from hearthcast.stream.features.position import Position
+from hearthcast.stream.features.priors import Priors
+from hearthcast.stream.features.tactics import entrant_features
 
 log = logging.getLogger(__name__)
 
-MAX_HEROES = 64
+MAX_HEROES, MAX_HELD = 64, 10
 REFERENCE_STATES = 2048
 
 CardRanking = Mapping[str, Sequence[str]]
@@ -39,7 +43,10 @@ class Selection:
             states = states.filter(pc.greater_equal(states["turn"], self.min_turn))
         if self.max_turn is not None:
             states = states.filter(pc.less_equal(states["turn"], self.max_turn))
-        return states.filter(pc.is_in(states["run"], pa.array(self.runs))) if self.runs else states
+        return self.of_runs(states)
+
+    def of_runs(self, events: pa.Table) -> pa.Table:
+        return events.filter(pc.is_in(events["run"], pa.array(self.runs))) if self.runs else events
 
 
 @dataclass(frozen=True)
@@ -50,23 +57,33 @@ class Corpus:
     games: NDArray[np.intp]
     """Each state's game, numbered from 0; -1 where it names none."""
     reference: pa.Table
-    """An even sample of the states, without the names of their games, bots and decks."""
+    """An even sample of the states. It names no game, and bots and decks only where there are priors."""
+    priors: Priors | None
+    """For serving. The matrix has each game's from a fit that left it out."""
+    held: NDArray[np.int32] | None
+    """By state, zone and place, one more than each card's row of the card table; 0 where there is none."""
 
     def feature(self, name: str) -> NDArray[np.float32]:
         return self.matrix[self.featurizer.names.index(name)]  # type: ignore[no-any-return]
 
 
-def build_corpus(
-    events: Iterable[Events],
-    selection: Selection,
-    cards: CardIndex,
-    choose_features: Callable[[CardRanking], Sequence[str]],
-) -> Corpus:
+@dataclass(frozen=True)
+class Needs:
+    """What a recipe takes from the events."""
+
+    features: Callable[[CardRanking], Sequence[str]]
+    held_cards: bool = False
+    priors: bool = False
+
+
+def build_corpus(events: Iterable[Events], selection: Selection, cards: CardIndex, needs: Needs) -> Corpus:
     """States wait on disk, since labels and the choice of features are only known once all are read."""
-    outcomes, read, selected = Outcomes(), 0, 0
+    outcomes, record, read, selected = Outcomes(), Record(), 0, 0
     with closing(Spool()) as spool:
         for some in events:
             outcomes.add(some.results)
+            if needs.priors:
+                record.add_events(selection.of_runs(some.results), some.decks)
             states = selection.of(some.states)
             spool.append(states)
             read, selected = read + len(some.states), selected + len(states)
@@ -80,11 +97,16 @@ def build_corpus(
         survey = _Survey(cards)
         for states, labels in labelled():
             survey.add(states, labels)
+            if needs.priors:
+                record.add_states(states, labels)
         if read and not selected:
             raise HearthcastError(f"none of the {read:,} states is in the chosen turns and runs")
         check_labelled(survey.states, selected)
-        featurizer = Featurizer(choose_features(survey.ranking()), cards, survey.heroes())
-        return _featurize(labelled(), survey.states, featurizer)
+        priors, names = record.fit_priors(cards), list(needs.features(survey.ranking()))
+        if priors:
+            names += entrant_features(priors.whole.bots)
+        featurizer = Featurizer(names, cards, survey.heroes(), priors)
+        return _featurize(labelled(), survey.states, featurizer, priors.whole if priors else None, needs.held_cards)
 
 
 class _Survey:
@@ -120,7 +142,15 @@ class _Survey:
         return ranking
 
 
-def _featurize(parts: Iterable[tuple[pa.Table, NDArray[np.float32]]], count: int, featurizer: Featurizer) -> Corpus:
+def _featurize(
+    parts: Iterable[tuple[pa.Table, NDArray[np.float32]]],
+    count: int,
+    featurizer: Featurizer,
+    priors: Priors | None,
+    held_cards: bool,
+) -> Corpus:
+    held = np.zeros((count, 3, MAX_HELD), np.int32) if held_cards else None
+    kept = ["turn", "player", "opponent", "first", "active", *(("run", *PLAYERS) if priors else ())]
     matrix = np.empty((len(featurizer.names), count), np.float32)
     labels, games = np.empty(count, np.float32), np.empty(count, np.intp)
     sampled = np.sort(np.random.default_rng(0).choice(count, min(count, REFERENCE_STATES), replace=False))
@@ -130,15 +160,24 @@ def _featurize(parts: Iterable[tuple[pa.Table, NDArray[np.float32]]], count: int
         end = start + len(states)
         matrix[:, start:end], met = featurizer(states)
         labels[start:end] = some_labels
+        if held is not None:
+            _note_cards(Position(states, featurizer.cards, {}), held[start:end])
         keys = game_names(states)
         for key in keys.dictionary.to_pylist():
             game_numbers.setdefault(key, len(game_numbers))
         games[start:end] = look_up(keys.dictionary_decode(), game_numbers, -1)
         rows = sampled[(sampled >= start) & (sampled < end)] - start
-        reference.append(states.select(["turn", "player", "opponent", "first", "active"]).take(rows))
+        reference.append(states.select(kept).take(rows))
         familiarity, start = familiarity.plus(met), end
     if familiarity.unknown_cards:
         share = familiarity.unknown_cards / familiarity.cards
         log.warning("%.2g%% of the cards in play are not in the card table; --cards names another", 100 * share)
     sample = pa.concat_tables(reference).append_column("gamestate_id", pa.array(sampled).cast(pa.string()))
-    return Corpus(featurizer, matrix, labels, games, sample)
+    return Corpus(featurizer, matrix, labels, games, sample, priors, held)
+
+
+def _note_cards(position: Position, held: NDArray[np.int32]) -> None:
+    for number, zone in enumerate(position.zones.values()):
+        places = np.arange(len(zone.cards)) - (np.cumsum(zone.counts) - zone.counts)[zone.owners]
+        fits = places < MAX_HELD
+        held[zone.owners[fits], number, places[fits]] = zone.cards[fits] + 1

@@ -1,11 +1,13 @@
-"""The paper's validation: nine folds by hero pair, which keep every game within one fold."""
+"""Nine folds that keep every game within one: by hero pair, as in the paper, or by game."""
 
 import logging
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hearthcast.batch.states.corpus import Corpus
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.features.catalogue import HEROES
 
 log = logging.getLogger(__name__)
 
@@ -33,4 +35,16 @@ def assign_folds(
             f"or at least {FOLDS} games with a `game_id` on every state"
         )
     log.warning("Too few hero pairs for %d folds; dealing whole games to them instead", FOLDS)
-    return np.random.default_rng(0).permutation(len(first_states))[game_of] % FOLDS
+    return _dealt(games)
+
+
+def folds_by_game(corpus: Corpus) -> NDArray[np.intp]:
+    """Where some states name no game, only their heroes can keep games apart."""
+    if corpus.games.min() >= 0 and corpus.games.max() + 1 >= FOLDS:
+        return _dealt(corpus.games)
+    return assign_folds(corpus.feature(HEROES[0]), corpus.feature(HEROES[1]), corpus.games)
+
+
+def _dealt(games: NDArray[np.intp]) -> NDArray[np.intp]:
+    distinct, game_of = np.unique(games, return_inverse=True)
+    return np.random.default_rng(0).permutation(len(distinct))[game_of] % FOLDS

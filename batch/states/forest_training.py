@@ -8,7 +8,6 @@ import lightgbm as lgb
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.batch.states.corpus import Corpus
 from hearthcast.stream.features.catalogue import HEROES
 from hearthcast.stream.threads import cpu_budget
 
@@ -22,12 +21,18 @@ class ForestTrainer:
     """Bins some features once, for all the folds and seeds that are trained on them."""
 
     def __init__(
-        self, corpus: Corpus, features: Sequence[str], parameters: Mapping[str, Any], categories: Sequence[str] = HEROES
+        self,
+        matrix: NDArray[np.float32],
+        names: Sequence[str],
+        labels: NDArray[np.float32],
+        features: Sequence[str],
+        parameters: Mapping[str, Any],
+        categories: Sequence[str] = HEROES,
     ) -> None:
-        self._rows = [corpus.featurizer.names.index(name) for name in features]
+        self._rows = [names.index(name) for name in features]
         self._parameters = {
             # The same loss, but `binary` would read a draw's label of a half as a win.
-            "objective": "cross_entropy" if (corpus.labels == 0.5).any() else "binary",
+            "objective": "cross_entropy" if (labels == 0.5).any() else "binary",
             "metric": "auc",
             "deterministic": True,
             "force_col_wise": True,
@@ -37,12 +42,15 @@ class ForestTrainer:
         }
         leading = self._rows == list(range(len(features)))
         self._dataset = lgb.Dataset(
-            (corpus.matrix[: len(features)] if leading else corpus.matrix[self._rows]).T,
-            corpus.labels,
+            (matrix[: len(features)] if leading else matrix[self._rows]).T,
+            labels,
             feature_name=list(features),
             categorical_feature=[name for name in features if name in categories],
             params=self._parameters,
         ).construct()
+
+    def relabel(self, labels: NDArray[np.float32]) -> None:
+        self._dataset.set_label(labels)
 
     def train(
         self,
@@ -51,15 +59,16 @@ class ForestTrainer:
         seed: int,
         rounds: int,
         report: Callable[[str], None],
+        patience: int = PATIENCE,
     ) -> str:
-        """The model's text, cut at its best AUC on the held-out states, if there are any."""
+        """The model's text, cut where it is best on the held-out states, if there are any."""
 
         def subset(rows: NDArray[np.bool_]) -> lgb.Dataset:
             return self._dataset.subset(np.flatnonzero(rows).tolist())
 
         callbacks: list[Callable[..., None]] = [lambda env: report(f"tree {env.iteration + 1}")]
         if held_out is not None:
-            callbacks.append(lgb.early_stopping(PATIENCE, verbose=False))
+            callbacks.append(lgb.early_stopping(patience, verbose=False))
         booster = lgb.train(
             {**self._parameters, "seed": seed},
             subset(train),

@@ -9,12 +9,12 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from hearthcast.batch.reporting import Report
 from hearthcast.batch.states.corpus import CardRanking, Corpus
 from hearthcast.batch.states.folds import assign_folds
 from hearthcast.batch.states.forest_training import ForestTrainer
 from hearthcast.batch.states.net_training import NetSettings, NetTrainer
 from hearthcast.batch.states.saving import Trained
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import Member
 from hearthcast.stream.features.catalogue import HEROES
 from hearthcast.stream.model.blend import mix
@@ -74,9 +74,6 @@ EARLY_TURNS = 2
 
 _MIN_EARLY_STATES = 20
 
-Report = Callable[[int, str], None]
-"""Takes the number of the fold-and-seed round, from 0, and what is being done in it."""
-
 
 def choose_features(ranking: CardRanking) -> list[str]:
     """The main list first, so that LightGBM can read it from the matrix with no copy."""
@@ -100,11 +97,9 @@ class _Part:
 
 def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, device: Device = CPU) -> Trained:
     """Train every model on the first `folds` of the nine folds, once for each seed. Only nets use the device."""
-    if np.ptp(corpus.labels) == 0:
-        raise HearthcastError("every state has the same label, so there is nothing to learn")
     fold_of = assign_folds(corpus.feature(HEROES[0]), corpus.feature(HEROES[1]), corpus.games)
     trainers = _Trainers(corpus, device)
-    trained = Trained()
+    trained = Trained(corpus.featurizer)
     out_of_fold: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(len(fold_of)))
     for number, (fold, seed) in enumerate(product(range(folds), seeds)):
         held_out = fold_of == fold
@@ -127,8 +122,8 @@ class _Trainers:
     def __init__(self, corpus: Corpus, device: Device) -> None:
         self.corpus = corpus
         self.reference, _ = corpus.featurizer(corpus.reference)
-        self.main = ForestTrainer(corpus, main_features(corpus), FOREST)
-        self.second = ForestTrainer(corpus, SECOND_FEATURES, FOREST)
+        self.main = ForestTrainer(corpus.matrix, corpus.featurizer.names, corpus.labels, main_features(corpus), FOREST)
+        self.second = ForestTrainer(corpus.matrix, corpus.featurizer.names, corpus.labels, SECOND_FEATURES, FOREST)
         self.net = NetTrainer(corpus, main_features(corpus), NET, device)
 
     def train(

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from hearthcast.batch.folders import identity_of, parquet_bytes, write_folder
 from hearthcast.batch.states.corpus import Corpus
 from hearthcast.schemas.manifest import Manifest, Member, Quality, Training
-from hearthcast.stream.folders import CARDS, REFERENCE
+from hearthcast.stream.features.featurizer import Featurizer
+from hearthcast.stream.folders import CARD_VECTORS, CARDS, PRIORS, REFERENCE
 from hearthcast.stream.model.blend import mix
 from hearthcast.stream.model.folder import load_model
 
@@ -19,10 +20,12 @@ from hearthcast.stream.model.folder import load_model
 class Trained:
     """What a recipe gives: members, their files, their raw scores of the reference states, and quality."""
 
+    featurizer: Featurizer
+    card_vectors: pa.Table | None = None
+    evaluation: dict[str, Quality] = field(default_factory=dict)
     members: list[Member] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     reference: dict[str, NDArray[np.float64]] = field(default_factory=dict)
-    evaluation: dict[str, Quality] = field(default_factory=dict)
 
     def add(self, member: Member, data: bytes, reference: NDArray[np.float64]) -> None:
         self.members.append(member)
@@ -37,14 +40,17 @@ def save_model(folder: Path, corpus: Corpus, trained: Trained, training: Trainin
         CARDS: parquet_bytes(corpus.featurizer.cards.table),
         REFERENCE: parquet_bytes(pa.table({"state": corpus.reference.to_struct_array(), **outputs})),
     }
+    of_format_2 = {CARD_VECTORS: trained.card_vectors, PRIORS: corpus.priors.table if corpus.priors else None}
+    files |= {name: parquet_bytes(table) for name, table in of_format_2.items() if table is not None}
     manifest = Manifest(
-        **identity_of(files),
+        **identity_of(files, 2 if files.keys() & of_format_2 else 1),
         kind="states",
         training=training,
         evaluation=trained.evaluation,
-        features=corpus.featurizer.names,
+        features=trained.featurizer.names,
         heroes=corpus.featurizer.heroes,
         members=trained.members,
+        bots=corpus.priors.bots if corpus.priors else [],
     )
     write_folder(folder, manifest, files, load_model)
     return manifest

@@ -21,10 +21,10 @@ from hearthcast.stream.api import (
     game_routes,
     model_routes,
     rating_routes,
+    reason_routes,
     registry_routes,
     scoring_routes,
     session_routes,
-    shapes,
     store_routes,
 )
 from hearthcast.stream.api.gate import Gate
@@ -49,13 +49,13 @@ def create_app(service: Service, origins: Sequence[str], tokens: Tokens, stoppin
         deck_routes,
         rating_routes,
         game_routes,
+        reason_routes,
         model_routes,
         registry_routes,
         store_routes,
         session_routes,
     ):
         app.include_router(routes.router)
-    app.get("/v1/game", response_model=shapes.GameWithCurve, tags=["games"])(game_routes.game)
 
     @app.get("/livez", response_class=PlainTextResponse, tags=["probes"])
     async def livez() -> Response:

@@ -120,6 +120,7 @@ def live(
     return {"items": items, "total": None, "next_offset": offset + limit if len(keys) > limit else None}
 
 
+@router.get("/game", response_model=shapes.GameWithCurve)
 @router.get("/games/{game_id:path}", response_model=shapes.GameWithCurve)
 def game(game_id: str, sql: Reading, service: Running, run: Run = None) -> Any:
     """One game. `run` is needed only if several runs have a game of this id."""

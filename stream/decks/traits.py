@@ -88,6 +88,12 @@ _BLANK: dict[str, Any] = {"type": None, "cost": 0, "attack": 0, "health": 0, "te
 _BLANK |= dict.fromkeys(("rarity", "card_class", "race"))
 
 
+def traits_of(table: pa.Table) -> Matrix:
+    """All the groups, for each card of a table."""
+    traits = (_traits(card if card["type"] else _BLANK) for card in table.to_pylist())
+    return np.array([[value for group in GROUPS for value in one[group]] for one in traits], np.float32)
+
+
 def _words(card: dict[str, Any]) -> set[str]:
     return set(re.findall(r"[a-z]+|\d+", card["text"].lower()))
 

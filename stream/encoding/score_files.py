@@ -19,36 +19,38 @@ from hearthcast.stream.encoding.text import (
 )
 from hearthcast.stream.scoring import Scored
 
-_COLUMNS = pa.schema(
+COLUMNS = pa.schema(
     {"gamestate_id": pa.string(), "game_id": pa.string(), "turn": pa.int32(), "win_probability": pa.float32()}
 )
+EXPLAINED = COLUMNS.append(pa.field("reasons", pa.string()))
 _ROW_GROUP = 2**17
 
-Writer = Callable[[Iterable[Scored], BinaryIO], None]
+Writer = Callable[[Iterable[Scored], pa.Schema, BinaryIO], None]
 
 
-def _rows(batches: Iterable[Scored]) -> Iterator[pa.RecordBatch]:
+def _rows(batches: Iterable[Scored], columns: pa.Schema) -> Iterator[pa.RecordBatch]:
     for scored in batches:
-        yield from scored.scores.select(_COLUMNS.names).combine_chunks().to_batches()
+        yield from scored.scores.select(columns.names).combine_chunks().to_batches()
 
 
-def _write_csv(batches: Iterable[Scored], file: BinaryIO) -> None:
-    file.write(csv_text(_COLUMNS.empty_table()))
-    file.writelines(map(csv_rows, _rows(batches)))
+def _write_csv(batches: Iterable[Scored], columns: pa.Schema, file: BinaryIO) -> None:
+    file.write(csv_text(columns.empty_table()))
+    file.writelines(map(csv_rows, _rows(batches, columns)))
 
 
-def _write_json_lines(batches: Iterable[Scored], file: BinaryIO) -> None:
-    for rows in _rows(batches):
-        file.write(whole_text(concatenate(score_objects(rows, "gamestate_id", "game_id"), "\n")))
+def _write_json_lines(batches: Iterable[Scored], columns: pa.Schema, file: BinaryIO) -> None:
+    for rows in _rows(batches, columns):
+        texts = [field.name for field in columns if field.type == pa.string()]
+        file.write(whole_text(concatenate(score_objects(rows, *texts), "\n")))
 
 
-def _write_parquet(batches: Iterable[Scored], file: BinaryIO) -> None:
-    with pq.ParquetWriter(file, _COLUMNS, compression="zstd") as writer:
-        for table in regrouped(map(pa.table, _rows(batches)), _ROW_GROUP):
+def _write_parquet(batches: Iterable[Scored], columns: pa.Schema, file: BinaryIO) -> None:
+    with pq.ParquetWriter(file, columns, compression="zstd") as writer:
+        for table in regrouped(map(pa.table, _rows(batches, columns)), _ROW_GROUP):
             writer.write(table)
 
 
-def _write_submission(batches: Iterable[Scored], file: BinaryIO) -> None:
+def _write_submission(batches: Iterable[Scored], _: pa.Schema, file: BinaryIO) -> None:
     """Only its place says which state a number is for, so a rejected state holds its line with `nan`."""
     for scored in batches:
         rejects = scored.events.rejects

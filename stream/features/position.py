@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hearthcast.stream.features.cards import CardIndex, look_up
+from hearthcast.stream.features.priors import Entrant, Scout
 
 Values = NDArray[Any]
 
@@ -69,8 +70,12 @@ class Hand(Zone):
 
 
 class Side(Fields):
-    def __init__(self, side: pa.StructArray, index: CardIndex, heroes: dict[str, int]) -> None:
+    def __init__(
+        self, states: pa.Table, name: str, index: CardIndex, heroes: dict[str, int], scout: Scout | None
+    ) -> None:
+        side = _whole(states[name])
         super().__init__(side.field("hero"), side.field("stats"))
+        self._states, self._name, self._scout = states, name, scout
         self.board = Zone(side.field("played_cards"), index)
         codes = look_up(self.arrow("hero_card_id"), heroes, -1)
         self.hero = np.where(codes < 0, np.nan, codes)
@@ -83,17 +88,55 @@ class Side(Fields):
     def board_health(self) -> Values:
         return self.board.total(self.board["hp_current"])
 
+    @cached_property
+    def first(self) -> Values:
+        return np.equal(self._states["first"].to_numpy(), self._name == "player")
+
+    @cached_property
+    def active(self) -> Values:
+        return look_up(_whole(self._states["active"]), {self._name: 1}, 0)
+
+    @cached_property
+    def entrant(self) -> Entrant:
+        assert self._scout
+        return self._scout.entrants(self._states, self._name)
+
+    @cached_property
+    def life(self) -> Values:
+        return np.maximum(self["hp"] + self["armor"], 0)
+
+    @cached_property
+    def wall(self) -> Values:
+        """The damage that its Taunts take before the hero can be attacked."""
+        board = self.board
+        health = np.maximum(board["hp_current"], 0) + 2 * board["shield"]
+        return board.total(board["taunt"] * (1 - board["stealth"]) * health)
+
+    @cached_property
+    def damage_now(self) -> Values:
+        return self._damage(self.board["can_attack"]) + self["attack"]  # type: ignore[no-any-return]
+
+    @cached_property
+    def damage_next(self) -> Values:
+        """Simulators show no attack for a sheathed weapon, so it counts as 2."""
+        weapon = np.maximum(self["attack"], 2 * (self["weapon_durability"] > 0))
+        return self._damage(1 - self.board["frozen"]) + weapon  # type: ignore[no-any-return]
+
+    def _damage(self, attacking: Values) -> Values:
+        return self.board.total(attacking * np.maximum(self.board["attack"], 0) * (1 + self.board["windfury"]))
+
     def pressure_on(self, other: "Side") -> Values:
         """All of this side's attack, less all of the other's health."""
         return np.asarray(self["attack"] + self.board_attack - other["hp"] - other.board_health)
 
 
 class Position:
-    def __init__(self, states: pa.Table, index: CardIndex, heroes: dict[str, int]) -> None:
-        player, opponent, turn = (_whole(states[name]) for name in ("player", "opponent", "turn"))
-        self.turn: Values = turn.to_numpy().astype(np.float64)
-        self.player, self.opponent = Side(player, index, heroes), Side(opponent, index, heroes)
-        self.hand = Hand(player.field("hand"), index)
+    def __init__(self, states: pa.Table, index: CardIndex, heroes: dict[str, int], scout: Scout | None = None) -> None:
+        states = states.combine_chunks()
+        self.turn: Values = states["turn"].to_numpy().astype(np.float64)
+        self.player, self.opponent = (Side(states, name, index, heroes, scout) for name in ("player", "opponent"))
+        self.hand = Hand(_whole(states["player"]).field("hand"), index)
+        self.zones = {"pl": self.player.board, "op": self.opponent.board, "hand": self.hand}
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

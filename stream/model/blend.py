@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from hearthcast.schemas.manifest import Manifest, Member
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.features.featurizer import Featurizer
+from hearthcast.stream.features.priors import Priors
+from hearthcast.stream.folders import CARD_VECTORS, PRIORS, read_table
 from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.model.ensemble import Ensemble, Pending
 from hearthcast.stream.model.mixing import Mixer
@@ -31,7 +33,9 @@ class Blend:
         self, manifest: Manifest, cards: pa.Table, files: Mapping[str, bytes], reference: pa.Table, device: Device = CPU
     ) -> None:
         self.manifest, self.version, self.device = manifest, manifest.version, device
-        self.featurize = Featurizer(manifest.features, CardIndex(cards), manifest.heroes)
+        priors = Priors(manifest.bots, read_table(files[PRIORS])) if manifest.bots else None
+        vectors = read_table(files[CARD_VECTORS]) if CARD_VECTORS in files else None
+        self.featurize = Featurizer(manifest.features, CardIndex(cards), manifest.heroes, priors, vectors)
         self.reference, _ = self.featurize(reference)
         """The features of a sample of the training states."""
         self.ensemble = Ensemble(manifest, files)

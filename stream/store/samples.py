@@ -93,6 +93,16 @@ class Samples:
 
         return map(whole_games, reversed(files) if newest_first else files)
 
+    def of_game(self, sql: Sql, opened: int) -> pa.Table:
+        """What there is of the game whose curve has this `opened`. A file begins at the `seq` of its first score."""
+        files = sql.table(
+            f"""SELECT DISTINCT name FROM (SELECT seq FROM scores WHERE opened = $opened) s
+            ASOF JOIN ({_FILES}) f ON s.seq >= f.seq WHERE last_opened >= $opened""",
+            opened=opened,
+        )
+        tables = map(self._read, files["name"].to_pylist())
+        return pa.concat_tables([_NO_STATES, *(table.filter(pc.equal(table["opened"], opened)) for table in tables)])
+
     def merge_small_files(self, sql: Sql) -> None:
         """Light traffic leaves files that are mostly schema."""
         small = min(_SMALL_FILE, self._budget * _EVICTED / 2)

@@ -9,12 +9,17 @@ import { counted, moment, percent, points } from "../format.js";
 
 const REFRESH_MS = 1500;
 
+const reasonList = (text) =>
+  text ? el("ul", { class: "reasons" }, text.split("; ").map((reason) => el("li", {}, reason))) : null;
+
 function curveChart(game) {
   const { curve, swings } = game;
   const places = turnPlaces(curve);
   const player = escaped(sideName(game, "player"));
-  const hover = ({ turn, gamestate_id, win_probability }) =>
-    `${player}: ${percent(win_probability)}<br>Turn ${turn}, state ${escaped(gamestate_id)}`;
+  const hover = ({ turn, gamestate_id, win_probability, why }) =>
+    [`${player}: ${percent(win_probability)}`, `Turn ${turn}, state ${escaped(gamestate_id)}`]
+      .concat(why?.score ? why.score.split("; ").map(escaped) : [])
+      .join("<br>");
   const describe = (colours) => ({
     traces: [
       {
@@ -66,6 +71,24 @@ function swingList({ curve, swings }) {
   return panel("Biggest swings", {}, swings.length ? table("Swings", columns, swings) : note("None."));
 }
 
+function reasonsPanel(game, model) {
+  const explained = game.curve.filter((point) => point.why);
+  const swings = new Set(game.swings.map((swing) => game.curve[swing.point]));
+  const columns = [
+    column("Turn", (point) => point.turn),
+    column("Win probability", (point) => el(swings.has(point) ? "strong" : "span", {}, percent(point.win_probability)), "number"),
+    column("What drives it", (point) => reasonList(point.why.score)),
+    column("What changed", (point) => reasonList(point.why.swing)),
+  ];
+  return panel(
+    "Why",
+    { about: `Points for ${sideName(game, "player")}, whose figures come first, by model ${model}` },
+    explained.length
+      ? table("Reasons", columns, explained)
+      : note("There are no reasons: the store's sample does not hold this game's states."),
+  );
+}
+
 function sideFigure(game, title, side) {
   const seat = game.first === (side === "player") ? "first" : "second";
   const facts = [game[`${side}_class`], game[`${side}_bot`], `moves ${seat}`];
@@ -77,7 +100,10 @@ export const game = {
   under: "games",
   filters: [],
   async load({ get, query }) {
-    const found = await get(`games/${encodeURIComponent(query.id ?? "")}`, { run: query.of });
+    const asked = { game_id: query.id ?? "", run: query.of };
+    const [found, reasons] = await Promise.all([get("game", asked), get("reasons", asked)]);
+    const byState = new Map(reasons.states.map((why) => [why.gamestate_id, why]));
+    for (const point of found.curve) point.why = byState.get(point.gamestate_id);
     const body = [
       stats(
         sideFigure(found, "Player", "player"),
@@ -86,6 +112,7 @@ export const game = {
         ["Latest win probability", percent(latestChance(found)), counted(found.curve.length, "state")],
       ),
       el("div", { class: "with-aside last" }, curvePanel(found), swingList(found)),
+      found.curve.length ? reasonsPanel(found, reasons.model) : null,
     ];
     return {
       title: `Game ${found.game_id}`,

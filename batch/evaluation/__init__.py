@@ -1,0 +1,1 @@
+"""Measures a model of states on labelled games."""
