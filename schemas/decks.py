@@ -4,7 +4,7 @@ import binascii
 
 from hearthstone import deckstrings
 
-from hearthcast.schemas.fields import MAX_LIST_ITEMS
+from hearthcast.schemas.limits import MAX_LIST_ITEMS
 
 CLASSES = (
     "Death Knight",

@@ -5,9 +5,6 @@ from typing import Any
 
 import pyarrow as pa
 
-MAX_TEXT_BYTES = 2048
-MAX_LIST_ITEMS = 256
-
 
 @dataclass(frozen=True)
 class Integer:

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 MAX_MESSAGE_BYTES = 900_000
 """What Hearthcast writes stays under this, and so under Kafka's default limit of 1 MiB."""
-MAX_MESSAGE_RECORDS = 25_000
-"""Each record may give a message of its own, and all of those must be sent within one transaction."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hearthcast.schemas.decks import CLASSES, class_named
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.schemas.fields import MAX_LIST_ITEMS
+from hearthcast.schemas.limits import MAX_LIST_ITEMS
 from hearthcast.stream.decks.lists import Deck, DeckLists
 from hearthcast.stream.decoding.opening import open_stream, reading
 from hearthcast.stream.decoding.rejects import Fault

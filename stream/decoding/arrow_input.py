@@ -1,23 +1,30 @@
 """Reads farms' Arrow data into plain columns of known fields, within a limit on what it may unpack to."""
 
+import struct
+from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hearthcast.schemas.events import EVENTS, TYPE
+from hearthcast.schemas.events import DECK, RESULT, STATE, TYPE
 from hearthcast.schemas.fields import Kind, ListOf, Record
+from hearthcast.schemas.limits import MAX_UNPACKED_BYTES
 from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.decoding.arrow_sizes import shared_size, spelt_size, stream_sizes, view_lengths
 from hearthcast.stream.decoding.rejects import Fault
 
-MAX_ARROW_BYTES = 64 * 2**20
-
 _STREAM, _FILE = b"\xff\xff\xff\xff", b"ARROW1"
-_ZSTD_MAGIC, _LZ4_MAGIC = 0xFD2FB528, 0x184D2204
+_STRINGS = {one.id for one in (pa.string(), pa.large_string(), pa.string_view())}
 _ITEM_BYTES = 64
 """What a card costs once it has all its columns, however few it came with."""
-_ANY_EVENT = Record("event", (TYPE, *(field for event in EVENTS.values() for field in event.fields)))
+_READS_PER_BYTE = 16
+"""Reading a byte again costs far less than holding it."""
+_ANY_EVENT = Record(
+    "event", (TYPE, *STATE.fields, *(replace(field, required=False) for field in (*RESULT.fields, *DECK.fields)))
+)
 
 
 class Rows(NamedTuple):
@@ -32,30 +39,27 @@ def is_arrow(message: bytes) -> bool:
     return message.startswith((_STREAM, _FILE))
 
 
-def read_message(message: bytes, number: int) -> tuple[list[Rows], int]:
-    """Its rows, and how many bytes they take."""
+def read_message(message: bytes, number: int, most_records: int) -> tuple[list[Rows], int]:
+    """Its rows, and how many bytes they take. Reading stops once there are too many."""
     if message.startswith(_FILE):
         raise Fault(Reason.MALFORMED, "an Arrow IPC file: send the IPC stream format")
     parts, first, source = [], 1, pa.BufferReader(message)
-    unpacker = Unpacker(MAX_ARROW_BYTES)
-    unpacker.spend(max(len(message), _decompressed_size(message)))
+    unpacker = Unpacker(MAX_UNPACKED_BYTES)
     try:
+        for size in stream_sizes(message):
+            unpacker.spend(size)
         while source.tell() < len(message):
             for table in pa.ipc.open_stream(source, options=pa.ipc.IpcReadOptions(use_threads=False)):
-                if len(table):
+                if table.num_rows:
                     parts.append(Rows(unpacker.plain(table), number, first))
                     first += len(table)
+                if first > most_records + 1:
+                    return parts, unpacker.spent
+    except struct.error:
+        raise Fault(Reason.MALFORMED, "not a valid Arrow IPC stream: it is cut short or damaged") from None
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Fault(Reason.MALFORMED, f"not a valid Arrow IPC stream: {error}") from None
     return parts, unpacker.spent
-
-
-def _decompressed_size(message: bytes) -> int:
-    """Arrow would allocate it unasked. A compressed buffer is its size, in 8 bytes, and then a frame."""
-    words = np.frombuffer(message, "<u8", len(message) // 8)
-    magic = words[1:].astype(np.uint32)
-    sizes = words[:-1][(magic == _ZSTD_MAGIC) | (magic == _LZ4_MAGIC)]
-    return int(sizes[sizes < 2**44].sum())
 
 
 class Unpacker:
@@ -70,23 +74,40 @@ class Unpacker:
             raise Fault(Reason.TOO_LARGE, f"the Arrow data unpacks to over {self._limit >> 20:,} MiB")
 
     def plain(self, table: pa.RecordBatch) -> pa.RecordBatch:
+        table.validate()
         self.spend(len(table) * _ITEM_BYTES)
+        for column in table.columns:
+            if "dictionary<" in (spelt := str(column.type)) or "_view" in spelt:
+                self.spend(shared_size(column) // _READS_PER_BYTE)
         table.validate(full=True)
-        columns, names = self._members(_ANY_EVENT, table.schema.names, table.columns, len(table))
+        columns, names = self._members(_ANY_EVENT, table.schema.names, table.columns)
+        if not columns:
+            found = ", ".join(table.schema.names)[:200] or "none"
+            raise Fault(Reason.MISSING_FIELD, f"no column is a field of an event; the columns are {found}")
         return pa.RecordBatch.from_arrays(columns, names)
 
-    def _members(
-        self, record: Record, names: list[str], columns: list[pa.Array], rows: int
-    ) -> tuple[list[pa.Array], list[str]]:
+    def _members(self, record: Record, names: list[str], columns: list[pa.Array]) -> tuple[list[pa.Array], list[str]]:
         kinds = {field.name: field.kind for field in record.fields}
+        lowered = [name.lower() for name in names]
+        if lowered != names and any(one.required and one.name in {*lowered} - {*names} for one in record.fields):
+            names = lowered
         known = [(name, column) for name, column in zip(names, columns, strict=True) if name in kinds]
-        known = known or [(record.fields[0].name, pa.nulls(rows))]
+        if len(known) > len(kinds):
+            raise Fault(Reason.MALFORMED, "is given twice", Counter(name for name, _ in known).most_common(1)[0][0])
         return [self._column(kinds[name], column) for name, column in known], [name for name, _ in known]
 
     def _column(self, kind: Kind, values: pa.Array) -> pa.Array:
         found = values.type
+        if pa.types.is_timestamp(found):
+            return pc.cast(values, options=pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True))
+        if _is_flat(found):
+            if isinstance(values, pa.StringViewArray):
+                self.spend(int(view_lengths(values).sum()))
+            return values.cast(pa.string()) if isinstance(values, pa.StringViewArray | pa.LargeStringArray) else values
         if isinstance(values, pa.StructArray) and isinstance(kind, Record):
-            columns, names = self._members(kind, found.names, values.flatten(), len(values))
+            columns, names = self._members(kind, found.names, values.flatten())
+            if not columns:
+                columns, names = [pa.nulls(len(values))], [kind.fields[0].name]
             return pa.StructArray.from_arrays(columns, names, mask=values.is_null() if values.null_count else None)
         if isinstance(found, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and isinstance(kind, ListOf):
             lengths = values.value_lengths()
@@ -95,16 +116,15 @@ class Unpacker:
             items = self._column(kind.item, values.flatten())
             absent = values.is_null() if values.null_count else None
             return pa.ListArray.from_arrays(offsets.astype(np.int32), items, mask=absent)
-        if isinstance(values, pa.DictionaryArray) and not found.value_type.num_fields:
+        if isinstance(values, pa.DictionaryArray) and _is_flat(found.value_type):
             entries = self._column(kind, values.dictionary)
-            if pa.types.is_string(entries.type) or pa.types.is_binary(entries.type):
+            if pa.types.is_string(entries.type):
                 self.spend(pc.sum(pc.binary_length(entries).take(values.indices)).as_py() or 0)
             return entries.take(values.indices)
-        if isinstance(values, pa.StringViewArray) and len(values):
-            lengths = np.frombuffer(values.buffers()[1], "<u4", 4 * len(values), 16 * values.offset)[::4]
-            self.spend(int(lengths[values.is_valid().to_numpy(zero_copy_only=False)].sum()))
-        if isinstance(values, pa.StringViewArray | pa.LargeStringArray):
-            return values.cast(pa.string())
-        if isinstance(found, pa.TimestampType):
-            return pc.cast(values, options=pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True))
+        # No state has a field of this type, but its rejects must be written out.
+        self.spend(spelt_size(values))
         return values
+
+
+def _is_flat(found: pa.DataType) -> bool:
+    return bool(pa.types.is_primitive(found)) or found.id in _STRINGS

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hearthcast.schemas.limits import MAX_MESSAGE_RECORDS, MAX_UNPACKED_BYTES
 from hearthcast.schemas.outputs import Reason
-from hearthcast.schemas.topics import MAX_MESSAGE_RECORDS
-from hearthcast.stream.decoding.arrow_input import MAX_ARROW_BYTES, Rows, is_arrow, read_message
+from hearthcast.stream.decoding.arrow_input import Rows, is_arrow, read_message
 from hearthcast.stream.decoding.framing import Records, frame_messages
 from hearthcast.stream.decoding.rejects import Fault, Reject
+
+UNCLOSED_ARRAY = Fault(Reason.MALFORMED, "the JSON array is never closed, so it may be cut short")
 
 
 @dataclass(frozen=True)
 class Batch:
-    json: Records = field(default_factory=lambda: frame_messages([], []))
+    json: Records = field(default_factory=lambda: frame_messages([], [])[0])
     arrow: list[Rows] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
 
@@ -28,7 +30,7 @@ class Batch:
         cls,
         messages: Sequence[bytes | None],
         records: int,
-        arrow_bytes: int = MAX_ARROW_BYTES,
+        arrow_bytes: int = MAX_UNPACKED_BYTES,
         message_records: int = MAX_MESSAGE_RECORDS,
     ) -> tuple["Batch", int]:
         """A batch of as many of the messages as fit in some records and bytes, but at least one; and how many."""
@@ -37,18 +39,21 @@ class Batch:
         faults: dict[int, Fault] = {}
         used = 0
         while used < len(messages) and arrow_bytes > 0:
-            if is_arrow(message := messages[used] or b""):
+            if len(message := messages[used] or b"") > MAX_UNPACKED_BYTES:
+                faults[used] = Fault(Reason.TOO_LARGE, f"the message is over {MAX_UNPACKED_BYTES >> 20} MiB")
+            elif is_arrow(message):
                 try:
-                    parts, size = read_message(message, used)
+                    parts, size = read_message(message, used, message_records)
                     arrow += parts
                     arrow_bytes -= size
                 except Fault as fault:
-                    faults[used] = fault
+                    # Its traceback would keep all that was unpacked.
+                    faults[used] = Fault(fault.reason, fault.problem, fault.field)
             else:
                 texts[used] = message
             used += 1
 
-        json = frame_messages(list(texts.values()), list(texts))
+        json, unclosed = frame_messages(list(texts.values()), list(texts), message_records + 1)
         counts = np.bincount(json.places[:, 0], minlength=used)
         for part in arrow:
             counts[part.message] += len(part.table)
@@ -59,8 +64,12 @@ class Batch:
         counts[list(faults)] = 0
         used = min(max(int(counts.cumsum().searchsorted(records, "right")), 1), used)
         counts[used:] = 0
-        return cls(
-            json[counts[json.places[:, 0]] > 0],
-            [part for part in arrow if counts[part.message]],
-            [Reject.of(fault, messages[number] or b"", number) for number, fault in faults.items() if number < used],
-        ), used
+        rejects = [
+            Reject.of(fault, messages[number] or b"", number) for number, fault in faults.items() if number < used
+        ]
+        # Where the last record is cut too, its own reject says so.
+        lasts = json.places[:, 0].searchsorted(unclosed, "right") - 1
+        for number, last in zip(unclosed, lasts, strict=True):
+            if number < used and counts[number] and json[last : last + 1].closed.all():
+                rejects.append(Reject.of(UNCLOSED_ARRAY, b"", number))
+        return cls(json[counts[json.places[:, 0]] > 0], [part for part in arrow if counts[part.message]], rejects), used

@@ -1,6 +1,7 @@
 """Decodes a batch: each of its records ends up in exactly one of states, results, decks and rejects."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ _NONE = {
     for event in EVENTS.values()
 }
 _NO_REJECTS = REJECTS.empty_table()
+_CAPITAL_IN_A_NAME = re.compile(rb'"[a-z_]*[A-Z]\w*"\s*:')
 _STATE_WORD, _RESULT_WORD = pa.scalar("state"), pa.scalar("result")
 
 
@@ -49,6 +51,7 @@ class Events:
 def decode(batch: Batch) -> Events:
     decoding = _Decoding(list(batch.rejects))
     decoding.add_json(batch.json, _TYPED_STATE)
+    decoding.retry_in_lower_case()
     for _, parts in groupby(batch.arrow, lambda part: part.table.schema):
         decoding.add_arrow_or_refuse(list(parts))
     return decoding.finish()
@@ -98,6 +101,17 @@ class _Decoding:
         if len(group := Records(records.text, np.concatenate(odd))):
             self.add_loose(_Source(group.places, group.payload))
 
+    def retry_in_lower_case(self) -> None:
+        """A record that lacks a field may have it as `Turn`. In any other record, that is an unknown field."""
+        again: list[Reject] = []
+        rejects, self.rejects = self.rejects, []
+        for reject in rejects:
+            lacking = reject.line and reject.reason == Reason.MISSING_FIELD.value
+            (again if lacking and _CAPITAL_IN_A_NAME.search(reject.payload) else self.rejects).append(reject)
+        if again:
+            places = np.array([(reject.message, reject.record, reject.line) for reject in again])
+            self.add_loose(_Source(places, lambda row: again[row].payload), any_case=True)
+
     def add_arrow_or_refuse(self, parts: list[Rows]) -> None:
         """Arrow has types that it cannot filter or join. Only the rows that use one pay for that."""
         attempt = _Decoding([])
@@ -107,7 +121,7 @@ class _Decoding:
             if len(parts) == 1:
                 ((table, message, first),) = parts
                 fault = Fault(Reason.WRONG_TYPE, f"a column has a type that cannot be read: {error}")
-                rows = (_as_json(pa.table(table.slice(row, 1))) for row in range(len(table)))
+                rows = (_as_json(table, row) for row in range(len(table)))
                 self.rejects += [Reject.of(fault, row, message, record) for record, row in enumerate(rows, first)]
                 return
             for part in parts:
@@ -120,9 +134,11 @@ class _Decoding:
     def add_arrow(self, parts: list[Rows]) -> None:
         table = pa.Table.from_batches(part.table for part in parts)
         places = np.zeros((len(table), 3), np.int64)
-        places[:, 0] = np.repeat([part.message for part in parts], [len(part.table) for part in parts])
-        places[:, 1] = np.concatenate([np.arange(len(part.table)) + part.first for part in parts])
-        source = _Source(places, lambda row: _as_json(table.slice(row, 1)))
+        owners = np.repeat(np.arange(len(parts)), [len(part.table) for part in parts])
+        within = np.concatenate([np.arange(len(part.table)) for part in parts])
+        places[:, :2] = np.array([(part.message, part.first) for part in parts])[owners]
+        places[:, 1] += within
+        source = _Source(places, lambda row: _as_json(parts[owners[row]].table, within[row]))
         states = table
         if table.column_names.count("type") == 1:
             is_state, _ = _types(table["type"])
@@ -132,12 +148,14 @@ class _Decoding:
         if len(states):
             self.add_columns(STATE, states.to_struct_array(), source)
 
-    def add_loose(self, source: _Source) -> None:
+    def add_loose(self, source: _Source, any_case: bool = False) -> None:
         accepted: dict[Record, dict[int, Any]] = defaultdict(dict)
         for row in range(len(source.places)):
             title = None
             try:
                 value = loose.parse(source.payload(row))
+                if any_case:
+                    value = loose.in_lower_case(value, _TYPED_STATE)
                 event = _event_of(value)
                 title = event.title
                 value = loose.respell(event, value)
@@ -188,10 +206,10 @@ def _types(column: pa.ChunkedArray) -> tuple[NDArray[np.bool_], NDArray[np.bool_
 
 
 def _event_of(value: dict[str, Any]) -> Record:
-    word = loose.respell(TYPE.kind, value.get("type"), "type") or STATE.title
-    if word.lower() not in EVENTS:
+    word = (loose.respell(TYPE.kind, value.get("type"), "type") or STATE.title).strip().lower()
+    if word not in EVENTS:
         raise Fault(Reason.BAD_VALUE, f"must be one of {', '.join(EVENTS)}", "type")
-    return EVENTS[word.lower()]
+    return EVENTS[word]
 
 
 def _checked_deck(deck: dict[str, Any]) -> dict[str, Any]:
@@ -209,9 +227,14 @@ def _checked_deck(deck: dict[str, Any]) -> dict[str, Any]:
     return {**deck, "hero": hero}
 
 
-def _as_json(row: pa.Table) -> bytes:
+def _as_json(table: pa.RecordBatch, row: int) -> bytes:
+    def spelt(value: Any) -> Any:
+        # As a string, bytes would pass for an id.
+        return {"hex": value.hex()} if isinstance(value, bytes) else str(value)
+
     try:
-        return json.dumps(row.to_pylist(maps_as_pydicts="lossy")[0], default=str, skipkeys=True).encode()
+        (values,) = table.slice(row, 1).to_pylist(maps_as_pydicts="strict")
+        return json.dumps(values, default=spelt, skipkeys=True).encode()
     except (ValueError, OverflowError, TypeError, KeyError, pa.ArrowException):
         # Python has no value for some of Arrow's, such as a date in the year 20,000.
-        return json.dumps({"unreadable": row.column_names}).encode()
+        return json.dumps({"unreadable": table.column_names}).encode()

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from hearthcast.schemas.outputs import Reason
+from hearthcast.schemas.limits import MAX_RECORD_BYTES
 from hearthcast.stream.decoding.arrow_input import Rows, Unpacker
-from hearthcast.stream.decoding.batch import Batch
+from hearthcast.stream.decoding.batch import UNCLOSED_ARRAY, Batch
 from hearthcast.stream.decoding.framing import FileFramer
 from hearthcast.stream.decoding.opening import STDIN, look_for, open_stream, reading
-from hearthcast.stream.decoding.rejects import Fault, Reject
+from hearthcast.stream.decoding.rejects import Reject
 
 _BLOCK_BYTES = 4 * 2**20
-_MAX_RECORD_BYTES = 16 * 2**20
 _PARQUET_ROWS = 8192
 _MAX_PARQUET_BYTES = 2**30
 
@@ -35,9 +34,13 @@ def describe(path: Path, reject: dict[str, Any]) -> str:
     return f"{place}: {reject['detail']}"
 
 
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
 def _read_file(path: Path) -> Iterator[Batch]:
     with reading(path):
-        yield from _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_json(path)
+        yield from _read_parquet(path) if is_parquet(path) else _read_json(path)
 
 
 def _read_parquet(path: Path) -> Iterator[Batch]:
@@ -51,7 +54,7 @@ def _read_parquet(path: Path) -> Iterator[Batch]:
 
 
 def _read_json(path: Path) -> Iterator[Batch]:
-    framer = FileFramer(_MAX_RECORD_BYTES)
+    framer = FileFramer(MAX_RECORD_BYTES)
     with open_stream(path) as stream:
         while True:
             block = stream.read(_BLOCK_BYTES)
@@ -60,5 +63,4 @@ def _read_json(path: Path) -> Iterator[Batch]:
             if not block:
                 break
     if framer.in_array:
-        fault = Fault(Reason.MALFORMED, "the JSON array is never closed, so the file may be cut short")
-        yield Batch(rejects=[Reject.of(fault, b"", 0)])
+        yield Batch(rejects=[Reject.of(UNCLOSED_ARRAY, b"", 0)])

@@ -4,6 +4,7 @@ Nothing is parsed here. A line that looks whole is taken unread, and other text 
 the brace that closes it. A broken record ends where the next one begins, so it costs no neighbour.
 """
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ _Indices = NDArray[np.int64]
 
 _NEWLINE, _TAB, _SPACE, _QUOTE, _COMMA, _BACKSLASH = b'\n\t ",\\'
 _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _NULL = b"{}[]n"
-_MAX_INDENT = 256
+_MAX_INDENT, _MAX_UNREAD = 256, 2**16
 _START, _END, _MESSAGE, _RECORD, _LINE, _CLOSED = range(6)
 
 
@@ -39,6 +40,10 @@ class Records:
         return self.spans[:, _MESSAGE:_CLOSED]
 
     @property
+    def starts(self) -> _Indices:
+        return self.spans[:, _START].copy()
+
+    @property
     def sizes(self) -> _Indices:
         return self.spans[:, _END] - self.spans[:, _START]
 
@@ -55,11 +60,13 @@ class Records:
         return _join(self.text, np.ascontiguousarray(self.spans))
 
 
-def frame_messages(messages: list[bytes], numbers: list[int]) -> Records:
+def frame_messages(messages: list[bytes], numbers: list[int], most: int = sys.maxsize) -> tuple[Records, list[int]]:
+    """The first records of each message, and the numbers of those that stop inside an array."""
     text = np.frombuffer(b"".join(messages), np.uint8)
     ends = np.cumsum([len(message) for message in messages], dtype=np.int64)
-    spans, *_ = _frame(text, np.flatnonzero(text == _NEWLINE), ends, np.array(numbers, np.int64), False, True)
-    return Records(text, spans)
+    given, in_array = np.array(numbers, np.int64), np.zeros(len(messages), np.bool_)
+    spans, _ = _frame(text, np.flatnonzero(text == _NEWLINE), ends, given, in_array, 0, most)
+    return Records(text, spans), given[in_array].tolist()
 
 
 class FileFramer:
@@ -75,9 +82,10 @@ class FileFramer:
         """The records that this block completes. An empty block ends the text."""
         text = np.frombuffer(self._rest + block, np.uint8)
         newlines = np.flatnonzero(text == _NEWLINE)
-        final = not block or len(self._rest) > self._max_record_bytes
-        ends, numbers = np.array([len(text)]), np.array([0])
-        spans, used, self.in_array = _frame(text, newlines, ends, numbers, self.in_array, final)
+        ends, numbers, in_array = np.array([len(text)]), np.array([0]), np.array([self.in_array])
+        patience = self._max_record_bytes if block else 0
+        spans, used = _frame(text, newlines, ends, numbers, in_array, patience, sys.maxsize)
+        self.in_array = bool(in_array[0])
         spans[:, _RECORD] += self._records
         spans[:, _LINE] += self._lines
         self._records += len(spans)
@@ -146,19 +154,65 @@ def _junk_end(text: _Bytes, start: int, line_end: int, in_array: bool) -> int:
     return line_end
 
 
+@njit()
+def _looks_whole(text: _Bytes, start: int, line_end: int, end: int) -> bool:
+    """Whether a line ends in a brace, another record comes next, and no brace within looks like the end of one."""
+    line, after = text[start : _trimmed(text, start, line_end)], _skip_blanks(text, line_end, end)
+    if line[-1] != _CLOSE or len(line) > _MAX_UNREAD or (after < end and text[after] != _OPEN):
+        return False
+    following, odd = line[1:], False
+    for at in range(len(following)):
+        byte = following[at]
+        odd |= (line[at] == _CLOSE) & (byte != _COMMA) & (byte != _CLOSE) & (byte != _CLOSE_LIST)
+    return not odd
+
+
+@njit()
+def _line_end(newlines: _Indices, at: int, end: int) -> int:
+    line = np.searchsorted(newlines, at)
+    return min(newlines[line], end) if line < len(newlines) else end
+
+
+@njit()
+def _record_end(text: _Bytes, newlines: _Indices, start: int, end: int, in_array: bool) -> tuple[int, bool, int]:
+    """Where it ends, whether it is whole, and how far the text was read to tell."""
+    stop, closed = _object_end(text, start, end)
+    after = _skip_blanks(text, stop, end)
+    if not closed or in_array:
+        return stop, closed, after
+    comma = after < end and text[after] == _COMMA
+    if comma:
+        after = _skip_blanks(text, after + 1, end)
+    # A stray brace closes a record early. Its first part alone could be taken for a state, and scored wrongly.
+    if after < end and text[after] not in (_OPEN, _OPEN_LIST, _CLOSE_LIST, _COMMA):
+        line_end = _line_end(newlines, after, end)
+        if (comma and text[after] == _QUOTE) or line_end == _line_end(newlines, stop, end):
+            return line_end, False, line_end
+    return stop, True, after
+
+
 @njit(cache=True, nogil=True)
 def _frame(
-    text: _Bytes, newlines: _Indices, ends: _Indices, numbers: _Indices, in_array: bool, final: bool
-) -> tuple[_Indices, int, bool]:
-    """The spans, how much of the text they use up, and whether it stops inside an array."""
-    spans, count = np.empty((len(newlines) + len(ends) + 1, 6), np.int64), 0
+    text: _Bytes,
+    newlines: _Indices,
+    ends: _Indices,
+    numbers: _Indices,
+    in_arrays: NDArray[np.bool_],
+    patience: int,
+    most: int,
+) -> tuple[_Indices, int]:
+    """The spans, and how much of the text they use up. `in_arrays` follows where each message stands.
+
+    A last record that more text could change is left for later, unless it is longer than `patience`.
+    """
+    spans, count = np.empty((len(ends) + 1024, 6), np.int64), 0
     at = line = 0
     for message in range(len(ends)):
-        end, record = ends[message], 0
+        end, record, looked_at = ends[message], 0, -1
+        at = ends[message - 1] if message else 0
         first_line = np.searchsorted(newlines, at)
-        in_array = in_array and message == 0
-        while True:
-            at = _skip_blanks(text, at, end)
+        while record < most:
+            at, in_array = _skip_blanks(text, at, end), in_arrays[message]
             if at == end:
                 break
             while line < len(newlines) and newlines[line] < at:
@@ -166,33 +220,27 @@ def _frame(
             line_end = min(newlines[line], end) if line < len(newlines) else end
             byte, after = text[at], _skip_blanks(text, at + 1, end)
             if byte == _COMMA or (byte == _CLOSE_LIST and in_array):
-                in_array, at = in_array and byte == _COMMA, at + 1
+                in_arrays[message], at = in_array and byte == _COMMA, at + 1
                 continue
             if byte == _OPEN_LIST and not in_array and after < end and text[after] in (_OPEN, _CLOSE_LIST, _NULL):
-                in_array, at = True, at + 1
+                in_arrays[message], at = True, at + 1
                 continue
             if byte != _OPEN:
                 stop, closed = _junk_end(text, at, line_end, in_array), False
+                after = _skip_blanks(text, stop, end)
+            elif not in_array and line > looked_at and _looks_whole(text, at, line_end, end):
+                stop, closed, after = line_end, True, _skip_blanks(text, line_end, end)
             else:
-                stop, after = _trimmed(text, at, line_end), _skip_blanks(text, line_end, end)
-                closed = text[stop - 1] == _CLOSE and not in_array and (after == end or text[after] == _OPEN)
-                if not closed:
-                    stop, closed = _object_end(text, at, end)
-            if not final and (_skip_blanks(text, stop, end) + 3 >= end or (line_end == end and not in_array)):
-                return spans[:count], at - _indent_before(text, at), in_array
+                stop, closed, after = _record_end(text, newlines, at, end, in_array)
+                looked_at = line
+            if after + 3 >= end and end - at <= patience:
+                return spans[:count], at - _indent_before(text, at)
             if count == len(spans):
                 spans = np.concatenate((spans, spans))
             record += 1
-            spans[count] = (
-                at,
-                _trimmed(text, at, stop),
-                numbers[message],
-                record,
-                line - first_line + 1,
-                int(closed),
-            )
+            spans[count] = at, _trimmed(text, at, stop), numbers[message], record, line - first_line + 1, int(closed)
             count, at = count + 1, stop
-    return spans[:count], at if final else at - _indent_before(text, at), in_array
+    return spans[:count], at - _indent_before(text, at) if patience else at
 
 
 @njit(cache=True, nogil=True)

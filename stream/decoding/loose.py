@@ -4,12 +4,11 @@ Only types are judged here. What is required, and which values are allowed, is j
 """
 
 import json
+import math
 from datetime import UTC, datetime
 from typing import Any
 
 from hearthcast.schemas.fields import (
-    MAX_LIST_ITEMS,
-    MAX_TEXT_BYTES,
     Choice,
     Counts,
     Flag,
@@ -22,7 +21,9 @@ from hearthcast.schemas.fields import (
     Text,
     Time,
 )
+from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES
 from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.decoding.bounds import bounded
 from hearthcast.stream.decoding.rejects import Fault
 
 EXPECTED: dict[type, str] = {
@@ -48,22 +49,38 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_members).decode
+def _integer(digits: str) -> int | float:
+    """Python refuses to read thousands of digits, which an unknown field may have."""
+    return int(digits) if len(digits) <= MAX_TEXT_BYTES else math.inf
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_members, parse_int=_integer).decode
 
 
 def parse(payload: bytes) -> dict[str, Any]:
     try:
-        value = _decode(payload.decode())
+        value = _decode(bounded(payload).decode())
     except UnicodeDecodeError as error:
         raise Fault(Reason.MALFORMED, f"not UTF-8 text, at byte {error.start + 1}") from None
     except json.JSONDecodeError as error:
         problem = "more follows the first value" if error.msg == "Extra data" else error.msg.removesuffix(" at")
         raise Fault(Reason.MALFORMED, f"not valid JSON, at character {error.pos + 1}: {problem}") from None
-    except (RecursionError, ValueError):
-        raise Fault(Reason.TOO_LARGE, "nested too deeply, or holds a number of thousands of digits") from None
     if not isinstance(value, dict):
         raise Fault(Reason.MALFORMED, f"an event must be a JSON object, not {_shown(value)}")
     return value
+
+
+def in_lower_case(value: Any, kind: Kind) -> Any:
+    """With the names of fields in lower case. Those of cards stay as they are."""
+    if isinstance(kind, ListOf) and isinstance(value, list):
+        return [in_lower_case(item, kind.item) for item in value[: MAX_LIST_ITEMS + 1]]
+    if not (isinstance(kind, Record) and isinstance(value, dict)):
+        return value
+    members = _members([(name.lower(), member) for name, member in value.items()])
+    for field in kind.fields:
+        if field.name in members:
+            members[field.name] = in_lower_case(members[field.name], field.kind)
+    return members
 
 
 def respell(kind: Kind, value: Any, path: str = "") -> Any:
@@ -73,7 +90,7 @@ def respell(kind: Kind, value: Any, path: str = "") -> Any:
     if value is _REPEATED:
         raise Fault(Reason.MALFORMED, "is given twice", path)
     found = type(value)
-    whole = found is int or (found is float and value.is_integer() and abs(value) <= 2**53)
+    whole = found is int or (found is float and value.is_integer() and abs(value) < 2**53)
     match kind:
         case Flag() if found is bool or (whole and value in (0, 1)):
             return bool(value)

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from hearthcast.schemas.fields import Flag, Id, Integer, Kind, ListOf, Record, Time, arrow_type
+from hearthcast.stream.decoding.bounds import within_bounds
 from hearthcast.stream.decoding.framing import Records
 
 _CHUNK = 1024
@@ -29,10 +30,10 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 def read_plain(records: Records, event: Record) -> Iterator[tuple[Records, pa.Table | None]]:
     """Split records into groups, each with its columns, or with None if it is not plainly spelt."""
-    closed = records.closed
-    if not closed.all():
-        yield records[~closed], None
-        records = records[closed]
+    safe = records.closed & within_bounds(records)
+    if not safe.all():
+        yield records[~safe], None
+        records = records[safe]
     for start in range(0, len(records), _CHUNK):
         yield from _read_chunk(records[start : start + _CHUNK], event)
 

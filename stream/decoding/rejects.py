@@ -12,7 +12,7 @@ class Fault(Exception):
 
     def __init__(self, reason: Reason, problem: str, field: str | None = None) -> None:
         super().__init__(f"{field} {problem}" if field else problem)
-        self.reason, self.field = reason, field or None
+        self.reason, self.problem, self.field = reason, problem, field or None
 
 
 class Reject(NamedTuple):

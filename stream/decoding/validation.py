@@ -4,9 +4,9 @@ Every record passes through here, whether it came as JSON, Arrow or Parquet. Not
 row until a column is found to hold a fault.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hearthcast.schemas.fields import (
-    MAX_LIST_ITEMS,
-    MAX_TEXT_BYTES,
     Choice,
     Field,
     Flag,
@@ -28,12 +26,10 @@ from hearthcast.schemas.fields import (
     Time,
     arrow_type,
 )
+from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding.loose import EXPECTED
 from hearthcast.stream.decoding.rejects import Fault
-
-_Locate = Callable[[int], tuple[int, str]]
-"""From a place in a column to the row of its record, and the path of its field."""
 
 _arrow_type = cache(arrow_type)
 _ANY_VALUE = (Flag(), Integer())
@@ -44,7 +40,7 @@ _NO_STRING = pa.scalar(None, pa.string())
 def conform(event: Record, rows: pa.StructArray) -> tuple[pa.RecordBatch, dict[int, Fault]]:
     """The rows in the event's schema, and the first fault of each row that has any."""
     check = _Check()
-    return pa.RecordBatch.from_struct_array(check.column(event, rows, lambda row: (row, ""))), check.faults
+    return pa.RecordBatch.from_struct_array(check.column(event, rows, _Locate())), check.faults
 
 
 @cache
@@ -61,15 +57,34 @@ def _trues(flags: pa.BooleanArray) -> NDArray[Any]:
     return pc.indices_nonzero(flags).to_numpy()  # type: ignore[no-any-return]
 
 
+class _Locate(NamedTuple):
+    """Leads from places in a column to the rows of their records, and to the paths of their fields."""
+
+    path: str = ""
+    """With `{}` for the place in its list."""
+    offsets: NDArray[np.int32] | None = None
+    """Of that list. No event has one list within another."""
+
+    def member(self, name: str) -> "_Locate":
+        return _Locate(f"{self.path}.{name}" if self.path else name, self.offsets)
+
+    def firsts(self, places: NDArray[Any]) -> Iterator[tuple[int, int]]:
+        """Each row that has any of the places, with the place in its list of the first."""
+        if self.offsets is None:
+            return ((row, 0) for row in places.tolist())
+        places = places.astype(np.int64)
+        rows, firsts = np.unique(self.offsets.searchsorted(places, "right") - 1, return_index=True)
+        return zip(rows.tolist(), (places[firsts] - self.offsets[rows]).tolist(), strict=True)
+
+
 class _Check:
     def __init__(self) -> None:
         self.faults: dict[int, Fault] = {}
 
     def refuse(self, places: NDArray[Any], locate: _Locate, reason: Reason, problem: str) -> None:
-        for place in places.tolist():
-            row, path = locate(place)
+        for row, item in locate.firsts(places) if len(places) else ():
             if row not in self.faults:
-                self.faults[row] = Fault(reason, problem, path)
+                self.faults[row] = Fault(reason, problem, locate.path.format(item))
 
     def column(self, kind: Kind, values: pa.Array, locate: _Locate) -> pa.Array:
         found, wanted = values.type, _arrow_type(kind)
@@ -88,7 +103,9 @@ class _Check:
             case Id() if pa.types.is_integer(found):
                 return values.cast(wanted)
             case Id() if pa.types.is_floating(found):
-                return self.whole(values, Integer(-(2**53), 2**53), locate).cast(wanted)
+                # A larger float stands for several ids.
+                exact = 2 ** (np.finfo(found.to_pandas_dtype()).nmant + 1) - 1
+                return self.whole(values, Integer(-exact, exact), locate).cast(wanted)
             case Integer() if pa.types.is_integer(found) or pa.types.is_floating(found):
                 return self.whole(values, kind, locate)
             case Flag() if pa.types.is_integer(found) or pa.types.is_floating(found):
@@ -112,7 +129,7 @@ class _Check:
         columns: dict[str, pa.Array] = {}
         of_type = cache(lambda words: pc.is_in(columns["type"], _word_set(words)))
         for field in record.fields:
-            within = _member(locate, field.name)
+            within = locate.member(field.name)
             if len(given) < len(names) and names.count(field.name) > 1:
                 self.refuse(np.arange(len(values)), within, Reason.MALFORMED, "is given twice")
             column = given[field.name] if field.name in given else pa.nulls(len(values))
@@ -146,12 +163,7 @@ class _Check:
             return self.column(kind, values.take(pa.array(np.arange(len(values)), mask=long)), locate)
         offsets = np.zeros(len(values) + 1, np.int32)
         np.cumsum(counts, out=offsets[1:])
-
-        def within(place: int) -> tuple[int, str]:
-            owner = int(offsets.searchsorted(place, "right")) - 1
-            row, path = locate(owner)
-            return row, f"{path}[{place - offsets[owner]}]"
-
+        within = _Locate(locate.path + "[{}]", offsets)
         items = self.column(kind.item, values.flatten(), within)
         if items.null_count:
             self.refuse(_trues(items.is_null()), within, Reason.WRONG_TYPE, "must be an object, not null")
@@ -182,11 +194,3 @@ class _Check:
             values = pa.array(numbers, mask=np.isnan(numbers) | outside)
         self.refuse(np.flatnonzero(outside), locate, Reason.BAD_VALUE, f"must be from {kind.low} to {kind.high}")
         return values.cast(_arrow_type(kind), safe=False)
-
-
-def _member(locate: _Locate, name: str) -> _Locate:
-    def within(place: int) -> tuple[int, str]:
-        row, path = locate(place)
-        return row, f"{path}.{name}" if path else name
-
-    return within

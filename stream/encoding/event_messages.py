@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.schemas.topics import MAX_MESSAGE_RECORDS
+from hearthcast.schemas.limits import MAX_MESSAGE_RECORDS
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.framing import Records
 from hearthcast.stream.encoding.arrow import arrow_messages

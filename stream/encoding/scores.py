@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hearthcast.schemas.fields import MAX_TEXT_BYTES
+from hearthcast.schemas.limits import MAX_TEXT_BYTES
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
 from hearthcast.stream.encoding.text import concatenate, iso_time, json_strings, literal, score_objects
 

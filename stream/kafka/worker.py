@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.schemas.topics import MAX_MESSAGE_RECORDS
+from hearthcast.schemas.limits import MAX_MESSAGE_RECORDS
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.kafka.cluster import keep_connected
 from hearthcast.stream.kafka.consumer import GroupConsumer, Taken

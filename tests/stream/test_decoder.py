@@ -151,7 +151,6 @@ def test_bad_record_is_rejected_by_field_and_its_neighbours_stay_fast(field, val
         (line(busy_state())[:-1], "malformed"),
         (line(busy_state()).replace(b"fireplace", b"\xe9"), "malformed"),
         (line(busy_state()).replace(b'"turn"', b'"turn": 1, "turn"'), "malformed"),
-        (line(busy_state()) * 2, "malformed"),
         (b'{"a":' + b"[" * 50_000 + b"]" * 50_000 + b"}", "too_large"),
         (arrow_stream(table_of(states(5)))[:-200], "malformed"),
         (arrow_stream(table_of(states(5))).replace(b"armor", b"arm\xe9r"), "malformed"),

@@ -34,7 +34,7 @@ def in_blocks(text, size):
 @given(objects=OBJECTS, size=st.integers(1, 40))
 def test_every_layout_gives_its_objects_however_it_is_cut_into_blocks(layout, objects, size):
     text = LAYOUTS[layout](objects).encode()
-    whole = found(frame_messages([text], [0]))
+    whole = found(frame_messages([text], [0])[0])
     assert [json.loads(payload) for *_, payload in whole] == objects
     assert in_blocks(text, size) == whole
 
@@ -44,13 +44,13 @@ def test_any_bytes_are_framed_with_nothing_dropped_but_separators(text):
     def content(some):
         return some.translate(None, b" \n,[]\xef\xbb\xbf")
 
-    assert content(b"".join(payload for *_, payload in found(frame_messages([text], [0])))) == content(text)
+    assert content(b"".join(payload for *_, payload in found(frame_messages([text], [0])[0]))) == content(text)
     assert content(b"".join(payload for *_, payload in in_blocks(text, 3))) == content(text)
 
 
 @pytest.mark.parametrize("broken", [b'{"a":"cut', b'{"a":[{"b":1},', b'{"a":{"b":1}', b"{", b"A title", b"[INFO] hi"])
 def test_broken_line_does_not_swallow_the_next(broken):
-    records = frame_messages([b'{"a":1}\n\n' + broken + b'\n{"a":2}'], [0])
+    records = frame_messages([b'{"a":1}\n\n' + broken + b'\n{"a":2}'], [0])[0]
     assert found(records) == [(1, 1, b'{"a":1}'), (2, 3, broken), (3, 4, b'{"a":2}')]
 
 
@@ -58,12 +58,12 @@ def test_broken_line_does_not_swallow_the_next(broken):
 def test_broken_record_of_an_indented_array_costs_no_other(indent):
     objects = [{"a": [{"b": number}], "c": {"d": 1}} for number in range(5)]
     text = json.dumps([None, *objects], indent=indent).replace("}", "", 1).encode()
-    for records in (found(frame_messages([text], [0])), in_blocks(text, 7)):
+    for records in (found(frame_messages([text], [0])[0]), in_blocks(text, 7)):
         assert [json.loads(payload) for *_, payload in records[2:]] == objects[1:]
 
 
 def test_record_never_runs_on_into_the_next_message():
-    records = frame_messages([b'{"a":\n', b'{"b":1}', b"}"], [4, 7, 9])
+    records = frame_messages([b'{"a":\n', b'{"b":1}', b"}"], [4, 7, 9])[0]
     assert records.places.tolist() == [[4, 1, 1], [7, 1, 1], [9, 1, 1]]
     assert records.closed.tolist() == [False, True, False]
 
