@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -58,13 +59,15 @@ def load_cards(path: Path | None = None) -> pa.Table:
     """
     if path is None:
         return _newest_cards()
-    read = _from_card_defs if path.suffix.lower() == ".xml" else _from_hearthstone_json
+    read = _from_card_defs if re.search(r"\.xml(\.gz|\.zst)?$", path.name.lower()) else _from_hearthstone_json
     try:
         cards = [card for card in read(path) if card["type"] in _HELD_TYPES and card["name"]]
         cards.sort(key=lambda card: (not card["collectible"], card["type"] == "HERO", card["dbf_id"]))
         table = pa.Table.from_pylist(cards, CARDS)
-    except (SyntaxError, ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+    except (SyntaxError, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
         raise HearthcastError(f"{path}: not a CardDefs.xml or a HearthstoneJSON list of cards: {error}") from None
+    except OSError as error:
+        raise HearthcastError(f"{path}: cannot be read: {error}") from None
     if not cards:
         raise HearthcastError(f"{path}: holds no card that has a name, a type and a dbfId")
     return table
@@ -98,7 +101,7 @@ def _from_card_defs(path: Path) -> Iterator[dict[str, Any]]:
     from hearthstone import cardxml, enums
 
     keywords = {name: enums.GameTag[name] for name in sorted(_KEYWORDS)}
-    for _, entity in ElementTree.iterparse(path):
+    for _, entity in ElementTree.iterparse(pa.input_stream(path)):
         if entity.tag != "Entity":
             continue
         card = cardxml.CardXML.from_xml(entity)
@@ -125,33 +128,61 @@ def _from_card_defs(path: Path) -> Iterator[dict[str, Any]]:
         entity.clear()
 
 
+class _JsonCard(msgspec.Struct, rename=lambda name: name.replace("_", "")):
+    """What we read of a card in HearthstoneJSON, with its keys in lower case."""
+
+    dbf_id: int | None = None
+    id: str | None = None
+    name: str | dict[str, str] = ""
+    text: str | dict[str, str] = ""
+    type: str = ""
+    card_class: str = ""
+    player_class: str = ""
+    rarity: str = ""
+    race: str = ""
+    collectible: bool = False
+    cost: int = 0
+    attack: int = 0
+    health: int = 0
+    durability: int = 0
+    armor: int = 0
+    overload: int = 0
+    spell_damage: int = 0
+    classes: list[str] = []
+    mechanics: list[str] = []
+    play_requirements: dict[str, Any] | list[str] = []
+
+
 def _from_hearthstone_json(path: Path) -> Iterator[dict[str, Any]]:
-    for card in json.loads(path.read_bytes()):
-        if card.get("dbfId") is None:
+    with pa.input_stream(path) as file:
+        listed = msgspec.convert(json.loads(file.read()), list[dict[str, Any]])
+    given = [{key.lower(): value for key, value in card.items() if value is not None} for card in listed]
+    for card in msgspec.convert(given, list[_JsonCard], strict=False):
+        if card.dbf_id is None:
             continue
         yield {
-            "dbf_id": card["dbfId"],
-            "card_id": card.get("id"),
-            "name": _english(card.get("name")),
-            "type": card.get("type", "").upper(),
-            "card_class": (card.get("cardClass") or card.get("playerClass") or "NEUTRAL").upper(),
-            "rarity": card.get("rarity"),
-            "collectible": bool(card.get("collectible")),
-            "cost": card.get("cost", 0),
-            "attack": card.get("attack", 0),
-            "health": card.get("health") or card.get("durability", 0),
-            "armor": card.get("armor", 0),
-            "overload": card.get("overload", 0),
-            "spell_damage": card.get("spellDamage", 0),
-            "classes": sorted(card.get("classes", ())),
-            "race": card.get("race"),
-            "keywords": sorted(card.get("mechanics", ())),
-            "requirements": sorted(card.get("playRequirements", ())),
-            "text": _plain(_english(card.get("text"))),
+            "dbf_id": card.dbf_id,
+            "card_id": card.id,
+            "name": _english(card.name),
+            "type": card.type.upper(),
+            "card_class": (card.card_class or card.player_class or "NEUTRAL").upper(),
+            "rarity": card.rarity.upper() or None,
+            "collectible": card.collectible,
+            "cost": card.cost,
+            "attack": card.attack,
+            "health": card.health or card.durability,
+            "armor": card.armor,
+            "overload": card.overload,
+            "spell_damage": card.spell_damage,
+            "classes": sorted(map(str.upper, card.classes)),
+            "race": card.race.upper() or None,
+            "keywords": sorted(map(str.upper, card.mechanics)),
+            "requirements": sorted(map(str.upper, card.play_requirements)),
+            "text": _plain(_english(card.text)),
         }
 
 
-def _english(text: Any) -> Any:
+def _english(text: str | dict[str, str]) -> str | None:
     return text.get("enUS") if isinstance(text, dict) else text
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.decks.files import CODE, NamedDeck
+from hearthcast.stream.decks.files import CODE, NamedDeck, loose_id
 from hearthcast.stream.decks.lists import Deck, DeckLists
 from hearthcast.stream.decoding.rejects import Fault
 
@@ -79,6 +79,7 @@ class Roster:
         self.bots: dict[str, int] = {}
         self._numbers: dict[str, int] = {}
         self._names: dict[str, dict[str | None, int]] = {}
+        self._spellings: dict[str, set[str]] = {}
         for one in named:
             self.define(one)
 
@@ -89,12 +90,20 @@ class Roster:
         # Two lists may share a name, as long as no result uses it.
         by_run = self._names.setdefault(named.name, {})
         by_run[named.run] = number if by_run.get(named.run, number) == number else -1
+        self._spellings.setdefault(loose_id(named.name), set()).add(named.name)
         return number
 
     def knows(self, name: str) -> bool:
-        return name in self._names or bool(CODE.fullmatch(name))
+        return loose_id(name) in self._spellings or bool(CODE.fullmatch(name))
 
     def deck(self, name: str, run: str | None = None) -> int:
+        # Letter case matters in a deck code.
+        if (
+            name not in self._names
+            and not CODE.search(name)
+            and len(alike := self._spellings.get(loose_id(name), ())) == 1
+        ):
+            (name,) = alike
         by_run = self._names.get(name, {})
         found = {by_run[run]} if run in by_run else set(by_run.values())
         if -1 in found or len(found) > 1:

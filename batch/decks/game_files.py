@@ -13,6 +13,7 @@ from hearthcast.batch.spool import Spool
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.events import RESULT
 from hearthcast.stream.decks.files import deck_of
+from hearthcast.stream.decoding.files import is_parquet
 from hearthcast.stream.decoding.opening import STDIN, open_stream, reading
 from hearthcast.stream.decoding.rejects import Fault
 from hearthcast.stream.decoding.sheets import Rows, Sheet
@@ -25,12 +26,13 @@ _WINNERS = _OUTCOMES | {one: one for one in ("player", "opponent", "draw")}
 
 def read_games(paths: Sequence[Path], roster: Roster) -> Iterator[pa.Table]:
     """Deck events among them go to the roster."""
-    events = [path for path in paths if _holds_json(path)]
+    events = [path for path in paths if is_parquet(path) or _holds_json(path)]
     if events:
         yield from _from_events(events, roster)
+    bots: dict[str, str] = {}
     for path in paths:
         if path not in events:
-            yield from _from_sheet(Sheet(path), roster)
+            yield from (_results(rows, bots) for rows in _rows_of(Sheet(path), roster))
 
 
 def _holds_json(path: Path) -> bool:
@@ -61,7 +63,7 @@ def _from_events(paths: Sequence[Path], roster: Roster) -> Iterator[pa.Table]:
     spool.close()
 
 
-def _from_sheet(sheet: Sheet, roster: Roster) -> Iterator[pa.Table]:
+def _rows_of(sheet: Sheet, roster: Roster) -> Iterator[Rows]:
     layout = sheet.under_header({name: [name] for name in RESULT.schema.names}, _NEEDED)
     # The challenge has no header, and those that people add are in their own language.
     if not layout and (table := sheet.headless(lambda cell: cell.lower() in _OUTCOMES or roster.knows(cell))):
@@ -71,12 +73,15 @@ def _from_sheet(sheet: Sheet, roster: Roster) -> Iterator[pa.Table]:
     if not layout:
         raise HearthcastError(
             f"{sheet.path}: games must be like `100001;A1;deck1;A2;deck2;PLAYER_0 WON`, "
-            f"or have a header with {', '.join(_NEEDED)}"
+            f"have a header with {', '.join(_NEEDED)}, or be JSON events from the first line on"
         )
-    return map(_results, sheet.rows(layout))
+    return sheet.rows(layout)
 
 
-def _results(rows: Rows) -> pa.Table:
+def _results(rows: Rows, bots: dict[str, str]) -> pa.Table:
+    for name in ("player_bot", "opponent_bot"):
+        if name in rows:
+            rows.require_one_spelling(name, bots)
     winners = pc.index_in(pc.utf8_lower(rows["winner"]), pa.array(_WINNERS))
     rows.require("winner", winners.is_valid(), "write PLAYER_0 WON, PLAYER_1 WON, player, opponent or draw")
     nothing = pa.nulls(len(winners), pa.string())
@@ -86,11 +91,11 @@ def _results(rows: Rows) -> pa.Table:
             rows.require(name, pc.greater(pc.binary_length(rows[name]), 0), "every game needs one")
     if "game_id" not in rows:
         columns["game_id"] = pc.binary_join_element_wise(str(rows.path), pa.array(rows.lines).cast(pa.string()), ":")
-    columns["run"] = columns["run"].fill_null("default")
+    columns["run"] = pc.if_else(pc.equal(columns["run"], ""), "default", columns["run"]).fill_null("default")
     columns["winner"] = pa.array(_WINNERS.values()).take(winners)
     columns["first"] = np.ones(len(winners), np.bool_)
     if "first" in rows:
-        flags = rows.matching("first", "true|false|[01]([.,]0)?|", "write true or false")
+        flags = rows.matching("first", "true|false|[01]([.,]00?)?|", "write true or false")
         columns["first"] = pc.invert(pc.match_substring_regex(flags, "^[fF0]"))
     days = columns["played_at"]
     if "played_at" in rows:

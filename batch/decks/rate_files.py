@@ -25,6 +25,8 @@ _SPELLINGS = {
     "games": ("games", "games_played", "total_games", "n_games", "num_games", "matches"),
     "bot": ("bot", "agent", "ai"),
 }
+_NO_WIN_RATE = f"^({'|'.join(_SPELLINGS['games'])}|wins|won|count|rank)$|^los[set]"
+"""Headings of numbers that would pass for percentages."""
 
 
 def read_rates(path: Path, roster: Roster) -> Evidence:
@@ -42,6 +44,8 @@ def read_rates(path: Path, roster: Roster) -> Evidence:
             decks.append(roster.deck(name))
         except HearthcastError as error:
             raise HearthcastError(f"{path}:{line}: {error}") from None
+    if "bot" in rows:
+        rows.require_one_spelling("bot", {})
     bots = rows.ids("bot").to_pylist() if "bot" in rows else [""] * len(decks)
     if "games" not in rows:
         firsts: dict[tuple[str, str], int] = {}
@@ -62,7 +66,7 @@ def _read(sheet: Sheet, roster: Roster) -> Rows:
     if not layout and (table := sheet.headless(lambda cell: roster.knows(cell) or _is_rate(cell))):
         kinds = ["deck" if roster.knows(cell) else "number" if _is_number(cell) else "text" for cell in table.example]
         unnamed = len(table.above) != table.width
-        if kinds[1:] == ["number"]:
+        if kinds[1:] == ["number"] and (unnamed or not re.search(_NO_WIN_RATE, table.above[1])):
             layout = table.named(["deck", "win_rate"])
         elif unnamed and kinds == ["deck", "number", "number"] and _is_rate(table.example[1]):
             layout = table.named(["deck", "win_rate", "games"])
@@ -88,6 +92,12 @@ def _rates(rows: Rows) -> NDArray[np.float64]:
     numbers = pc.replace_substring(pc.replace_substring_regex(cells, _PERCENT, ""), ",", ".")
     values: NDArray[np.float64] = numbers.cast(pa.float64()).to_numpy()
     rows.require("win_rate", values <= 100, "no rate is over 100%")
+    if (values <= 1).all():
+        rows.require(
+            "win_rate",
+            ~signed | (values == 0),
+            "no rate is over 1%, so these may be fractions with a % sign; give all as fractions, with no sign",
+        )
     if bare := (values[~signed] > 1).any():
         rows.require(
             "win_rate",

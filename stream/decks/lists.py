@@ -2,15 +2,18 @@
 
 import difflib
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from hearthstone import deckstrings, enums
+from numpy.typing import NDArray
 
 from hearthcast.schemas.decks import bare_code, class_named, parse_code
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding.rejects import Fault
-from hearthcast.stream.features.cards import CardIndex
+from hearthcast.stream.features.cards import CardIndex, loosely
 
 
 class Deck(NamedTuple):
@@ -29,8 +32,8 @@ _RENAMED = {
 """By dbfId. Either name is understood with a card file of any age, unless that gives it to another card."""
 
 
-def _loosely(name: str) -> str:
-    return " ".join(name.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").casefold().split())
+def _triples(name: str) -> set[str]:
+    return {f" {name} "[at : at + 3] for at in range(len(name))}
 
 
 class DeckLists:
@@ -41,12 +44,12 @@ class DeckLists:
         self._heroes: dict[str | None, int] = {}
         for card, collectible in zip(self._cards, cards.table["collectible"].to_pylist(), strict=True):
             if collectible:
-                self._by_name.setdefault(_loosely(card["name"]), card)
+                self._by_name.setdefault(loosely(card["name"]), card)
             if card["type"] == "HERO" and collectible:
                 self._heroes.setdefault(class_named(card["card_class"] or ""), card["dbf_id"])
         for dbf_id, names in _RENAMED.items():
             if (row := cards.row_of(str(dbf_id))) != cards.unknown:
-                for name in map(_loosely, names):
+                for name in map(loosely, names):
                     if self._by_name.get(name, {"type": "HERO"})["type"] == "HERO":
                         self._by_name[name] = self._cards[row]
         self._class_of = dict(zip(*(cards.table[name].to_pylist() for name in ("dbf_id", "card_class")), strict=True))
@@ -72,11 +75,30 @@ class DeckLists:
         return self._cards[row] if row != self._index.unknown else {"dbf_id": dbf_id, "name": f"Card {dbf_id}"}
 
     def _named(self, name: str) -> dict[str, Any]:
-        if card := self._by_name.get(_loosely(name)):
+        if card := self._by_name.get(loosely(name)):
             return card
-        near = [self._by_name[one]["name"] for one in difflib.get_close_matches(_loosely(name), self._by_name, 3, 0.75)]
+        near = [self._by_name[one]["name"] for one in self._nearest(loosely(name)[:60])]
         advice = f"did you mean {' or '.join(near)}?" if near else "--cards names another card file"
         raise Fault(Reason.BAD_VALUE, f"has {name[:60]!r}, which is no collectible card; {advice}", "cards")
+
+    def _nearest(self, name: str) -> list[str]:
+        """Comparing with every card would let a stream of bad decks hold the store up."""
+        names, holders = self._by_triple
+        if not (found := [holders[triple] for triple in _triples(name) if triple in holders]):
+            return []
+        places, shared = np.unique(np.concatenate(found), return_counts=True)
+        return difflib.get_close_matches(
+            name, [names[at] for at in places[np.argsort(-shared, kind="stable")[:8]]], 3, 0.75
+        )
+
+    @cached_property
+    def _by_triple(self) -> tuple[list[str], dict[str, NDArray[np.intp]]]:
+        """The names, shortest first, and which of them have each run of three letters."""
+        names, holders = sorted(self._by_name, key=len), defaultdict(list)
+        for at, name in enumerate(names):
+            for triple in _triples(name):
+                holders[triple].append(at)
+        return names, {triple: np.array(places) for triple, places in holders.items()}
 
     def _deck(self, hero_class: str, listed: list[tuple[dict[str, Any], int]], code: str | None) -> Deck:
         cards: dict[int, dict[str, Any]] = {}

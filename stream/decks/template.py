@@ -2,14 +2,15 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.decks.files import NamedDeck
+from hearthcast.stream.decks.files import NamedDeck, loose_id
 from hearthcast.stream.decks.matchups import Entrants
 from hearthcast.stream.decks.model import DeckModel
 from hearthcast.stream.decoding.sheets import Sheet
@@ -24,12 +25,12 @@ def filled_template(path: Path, model: DeckModel, decks: Sequence[NamedDeck], fi
     for number, one in enumerate(decks):
         if decks[numbers.setdefault(one.name, number)].deck.id != one.deck.id:
             raise HearthcastError(f"the deck name {one.name!r} is given to two different lists")
-    sheet = Sheet(path)
-    table = sheet.headless(lambda cell: cell in numbers or bool(re.fullmatch(r"\d+[.,]\d+", cell)))
+    sheet, known = Sheet(path), set(map(loose_id, numbers))
+    table = sheet.headless(lambda cell: loose_id(cell) in known or bool(re.fullmatch(r"\d+[.,]\d+", cell)))
     if not table or len(table.example) not in (2, 3):
         raise HearthcastError(f"{path}: a template's lines must be like `A1;deck115853;50.0`, and name the decks given")
     rows = sheet.whole(table.named(["bot", "deck"]))
-    names, bots = rows["deck"].to_pylist(), rows["bot"].to_pylist()
+    names, bots = _as_known(rows["deck"].to_pylist(), numbers), _as_known(rows["bot"].to_pylist(), model.bots)
     rows.require("deck", [name in numbers for name in names], "no deck given has that name")
     if unknown := sorted(set(bots) - set(model.bots)):
         log.warning("The model has no games of %s; their lines get the rate over all bots", ", ".join(unknown))
@@ -38,4 +39,12 @@ def filled_template(path: Path, model: DeckModel, decks: Sequence[NamedDeck], fi
         [numbers[name] for name in names], columns, 0
     ]
     percent = pa.array(np.round(100 * rates, 3))
-    return whole_text(concatenate(csv_strings(rows["bot"]), ";", csv_strings(rows["deck"]), ";", percent, "\n"))
+    return whole_text(concatenate(csv_strings(pa.array(bots)), ";", csv_strings(pa.array(names)), ";", percent, "\n"))
+
+
+def _as_known(cells: list[str], known: Iterable[str]) -> list[str]:
+    """Each cell as the known name that it spells, if there is just one."""
+    alike = defaultdict(list)
+    for name in known:
+        alike[loose_id(name)].append(name)
+    return [found[0] if len(found := alike[loose_id(cell)]) == 1 else cell for cell in cells]

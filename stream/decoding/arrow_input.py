@@ -1,9 +1,8 @@
 """Reads farms' Arrow data into plain columns of known fields, within a limit on what it may unpack to."""
 
 import struct
-from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from hearthcast.schemas.events import DECK, RESULT, STATE, TYPE
 from hearthcast.schemas.fields import Kind, ListOf, Record
 from hearthcast.schemas.limits import MAX_UNPACKED_BYTES
 from hearthcast.schemas.outputs import Reason
-from hearthcast.stream.decoding.arrow_sizes import shared_size, spelt_size, stream_sizes, view_lengths
+from hearthcast.stream.decoding.arrow_sizes import children, shared_size, spelt_size, stream_sizes, view_lengths
 from hearthcast.stream.decoding.rejects import Fault
 
 _STREAM, _FILE = b"\xff\xff\xff\xff", b"ARROW1"
@@ -25,6 +24,7 @@ _READS_PER_BYTE = 16
 _ANY_EVENT = Record(
     "event", (TYPE, *STATE.fields, *(replace(field, required=False) for field in (*RESULT.fields, *DECK.fields)))
 )
+_OF_A_STATE = {TYPE.name, *STATE.schema.names}
 
 
 class Rows(NamedTuple):
@@ -91,12 +91,21 @@ class Unpacker:
         lowered = [name.lower() for name in names]
         if lowered != names and any(one.required and one.name in {*lowered} - {*names} for one in record.fields):
             names = lowered
-        known = [(name, column) for name, column in zip(names, columns, strict=True) if name in kinds]
-        if len(known) > len(kinds):
-            raise Fault(Reason.MALFORMED, "is given twice", Counter(name for name, _ in known).most_common(1)[0][0])
-        return [self._column(kinds[name], column) for name, column in known], [name for name, _ in known]
+        known: dict[str, pa.Array] = {}
+        for name, column in zip(names, columns, strict=True):
+            if name in known:
+                raise Fault(Reason.MALFORMED, "is given twice", name)
+            if name not in kinds:
+                continue
+            try:
+                known[name] = self._column(kinds[name], column, name)
+            except Fault as fault:
+                # To a state, that is an unknown field.
+                if not (fault.reason is Reason.WRONG_TYPE and record is _ANY_EVENT and name not in _OF_A_STATE):
+                    raise
+        return list(known.values()), list(known)
 
-    def _column(self, kind: Kind, values: pa.Array) -> pa.Array:
+    def _column(self, kind: Kind, values: pa.Array, name: str) -> pa.Array:
         found = values.type
         if pa.types.is_timestamp(found):
             return pc.cast(values, options=pc.CastOptions(pa.timestamp("us"), allow_time_truncate=True))
@@ -105,7 +114,8 @@ class Unpacker:
                 self.spend(int(view_lengths(values).sum()))
             return values.cast(pa.string()) if isinstance(values, pa.StringViewArray | pa.LargeStringArray) else values
         if isinstance(values, pa.StructArray) and isinstance(kind, Record):
-            columns, names = self._members(kind, found.names, values.flatten())
+            # `flatten` aborts the process if a struct has both nulls and a union.
+            columns, names = self._members(kind, found.names, children(values))
             if not columns:
                 columns, names = [pa.nulls(len(values))], [kind.fields[0].name]
             return pa.StructArray.from_arrays(columns, names, mask=values.is_null() if values.null_count else None)
@@ -113,18 +123,35 @@ class Unpacker:
             lengths = values.value_lengths()
             offsets = np.append(0, np.cumsum((lengths.fill_null(0) if values.null_count else lengths).to_numpy()))
             self.spend(int(offsets[-1]) * _ITEM_BYTES)
-            items = self._column(kind.item, values.flatten())
+            items = self._column(kind.item, values.flatten(), name)
             absent = values.is_null() if values.null_count else None
             return pa.ListArray.from_arrays(offsets.astype(np.int32), items, mask=absent)
         if isinstance(values, pa.DictionaryArray) and _is_flat(found.value_type):
-            entries = self._column(kind, values.dictionary)
-            if pa.types.is_string(entries.type):
-                self.spend(pc.sum(pc.binary_length(entries).take(values.indices)).as_py() or 0)
-            return entries.take(values.indices)
+            return self._picked(self._column(kind, values.dictionary, name), values.indices)
+        if isinstance(values, pa.RunEndEncodedArray) and _is_flat(found.value_type):
+            runs = values.run_ends.to_numpy().searchsorted(values.offset + np.arange(len(values)), "right")
+            return self._picked(self._column(kind, values.values, name), runs)
+        if values.null_count == len(values):
+            return pa.nulls(len(values))
+        if not _is_simple(found):
+            raise Fault(Reason.WRONG_TYPE, f"has a type that cannot be read: {str(found)[:100]}", name)
         # No state has a field of this type, but its rejects must be written out.
         self.spend(spelt_size(values))
         return values
 
+    def _picked(self, entries: pa.Array, places: Any) -> pa.Array:
+        if pa.types.is_string(entries.type):
+            self.spend(pc.sum(pc.binary_length(entries).take(places)).as_py() or 0)
+        return entries.take(places)
+
 
 def _is_flat(found: pa.DataType) -> bool:
     return bool(pa.types.is_primitive(found)) or found.id in _STRINGS
+
+
+def _is_simple(found: pa.DataType) -> bool:
+    """Whether it can be cut and joined, and no two of its values share their bytes."""
+    if isinstance(found, pa.StructType | pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return all(_is_simple(found.field(at).type) for at in range(found.num_fields))
+    others = (pa.types.is_decimal, pa.types.is_binary, pa.types.is_fixed_size_binary)
+    return (_is_flat(found) and found != pa.string_view()) or found == pa.uuid() or any(one(found) for one in others)

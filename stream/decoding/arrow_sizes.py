@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 # The slots of the tables in the format's Message.fbs and Schema.fbs, and the members of their unions.
@@ -142,20 +141,13 @@ def shared_size(values: pa.Array) -> int:
     if isinstance(values, pa.StringViewArray | pa.BinaryViewArray):
         return int(view_lengths(values).sum())
     own = values.dictionary.get_total_buffer_size() if isinstance(values, pa.DictionaryArray) else 0
-    return own + sum(map(shared_size, _children(values)))
+    return own + sum(map(shared_size, children(values)))
 
 
 def spelt_size(values: pa.Array) -> int:
-    """At least the size of a valid column of any type, were each of its values written out in full."""
-    size, children = _VALUE_BYTES * len(values), _children(values)
-    if isinstance(values, pa.StringViewArray | pa.BinaryViewArray):
-        return size + int(view_lengths(values).sum())
-    if isinstance(values, pa.StructArray):
-        size += len(values) * sum(map(len, values.type.names))
-    if isinstance(values, pa.DictionaryArray | pa.RunEndEncodedArray | pa.UnionArray):
-        return size + len(values) * sum(map(_largest_value, children))
-    repeats = len(values) if isinstance(values, pa.ListViewArray | pa.LargeListViewArray) else 1
-    return size + (repeats * sum(map(spelt_size, children)) if children else int(values.nbytes))
+    """About what a column takes as Python objects. Nulls and empty structs take nothing in Arrow."""
+    names = sum(map(len, values.type.names)) if isinstance(values, pa.StructArray) else 0
+    return len(values) * (_VALUE_BYTES + names) + sum(map(spelt_size, children(values)))
 
 
 def view_lengths(values: pa.Array) -> NDArray[Any]:
@@ -165,13 +157,7 @@ def view_lengths(values: pa.Array) -> NDArray[Any]:
     return lengths[values.is_valid().to_numpy(zero_copy_only=False)]  # type: ignore[no-any-return]
 
 
-def _largest_value(values: pa.Array) -> int:
-    if isinstance(values, pa.StringArray | pa.LargeStringArray):
-        return pc.max(pc.binary_length(values)).as_py() or 0
-    return _VALUE_BYTES if pa.types.is_primitive(values.type) else spelt_size(values)
-
-
-def _children(values: pa.Array) -> list[pa.Array]:
+def children(values: pa.Array) -> list[pa.Array]:
     if isinstance(values, pa.StructArray | pa.UnionArray):
         return [values.field(at) for at in range(values.type.num_fields)]
     if isinstance(values, pa.DictionaryArray):

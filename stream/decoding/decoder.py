@@ -53,7 +53,7 @@ def decode(batch: Batch) -> Events:
     decoding.add_json(batch.json, _TYPED_STATE)
     decoding.retry_in_lower_case()
     for _, parts in groupby(batch.arrow, lambda part: part.table.schema):
-        decoding.add_arrow_or_refuse(list(parts))
+        decoding.add_arrow(list(parts))
     return decoding.finish()
 
 
@@ -112,25 +112,6 @@ class _Decoding:
             places = np.array([(reject.message, reject.record, reject.line) for reject in again])
             self.add_loose(_Source(places, lambda row: again[row].payload), any_case=True)
 
-    def add_arrow_or_refuse(self, parts: list[Rows]) -> None:
-        """Arrow has types that it cannot filter or join. Only the rows that use one pay for that."""
-        attempt = _Decoding([])
-        try:
-            attempt.add_arrow(parts)
-        except pa.ArrowException as error:
-            if len(parts) == 1:
-                ((table, message, first),) = parts
-                fault = Fault(Reason.WRONG_TYPE, f"a column has a type that cannot be read: {error}")
-                rows = (_as_json(table, row) for row in range(len(table)))
-                self.rejects += [Reject.of(fault, row, message, record) for record, row in enumerate(rows, first)]
-                return
-            for part in parts:
-                self.add_arrow_or_refuse([part])
-            return
-        self.rejects += attempt.rejects
-        for event, tables in attempt.tables.items():
-            self.tables[event] += tables
-
     def add_arrow(self, parts: list[Rows]) -> None:
         table = pa.Table.from_batches(part.table for part in parts)
         places = np.zeros((len(table), 3), np.int64)
@@ -140,7 +121,7 @@ class _Decoding:
         places[:, 1] += within
         source = _Source(places, lambda row: _as_json(parts[owners[row]].table, within[row]))
         states = table
-        if table.column_names.count("type") == 1:
+        if "type" in table.column_names:
             is_state, _ = _types(table["type"])
             if not is_state.all():
                 self.add_loose(source.take(np.flatnonzero(~is_state)))

@@ -39,13 +39,14 @@ EXPECTED: dict[type, str] = {
     Record: "an object",
 }
 
-_REPEATED = object()
+REPEATED = object()
+"""The value of a member that is given twice."""
 
 
-def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def members_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members: dict[str, Any] = {}
     for key, value in pairs:
-        members[key] = _REPEATED if key in members else value
+        members[key] = REPEATED if key in members else value
     return members
 
 
@@ -54,12 +55,12 @@ def _integer(digits: str) -> int | float:
     return int(digits) if len(digits) <= MAX_TEXT_BYTES else math.inf
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_members, parse_int=_integer).decode
+DECODER = json.JSONDecoder(object_pairs_hook=members_of, parse_int=_integer)
 
 
 def parse(payload: bytes) -> dict[str, Any]:
     try:
-        value = _decode(bounded(payload).decode())
+        value = DECODER.decode(bounded(payload).decode())
     except UnicodeDecodeError as error:
         raise Fault(Reason.MALFORMED, f"not UTF-8 text, at byte {error.start + 1}") from None
     except json.JSONDecodeError as error:
@@ -76,7 +77,7 @@ def in_lower_case(value: Any, kind: Kind) -> Any:
         return [in_lower_case(item, kind.item) for item in value[: MAX_LIST_ITEMS + 1]]
     if not (isinstance(kind, Record) and isinstance(value, dict)):
         return value
-    members = _members([(name.lower(), member) for name, member in value.items()])
+    members = members_of([(name.lower(), member) for name, member in value.items()])
     for field in kind.fields:
         if field.name in members:
             members[field.name] = in_lower_case(members[field.name], field.kind)
@@ -87,7 +88,7 @@ def respell(kind: Kind, value: Any, path: str = "") -> Any:
     """The value as its column holds it."""
     if value is None:
         return None
-    if value is _REPEATED:
+    if value is REPEATED:
         raise Fault(Reason.MALFORMED, "is given twice", path)
     found = type(value)
     whole = found is int or (found is float and value.is_integer() and abs(value) < 2**53)

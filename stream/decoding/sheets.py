@@ -21,6 +21,8 @@ from hearthcast.stream.decoding.opening import STDIN, open_stream, reading
 _SEPARATORS = "\t;,"
 _HEAD_BYTES, _HEAD_LINES = 2**16, 50
 _BLOCK_BYTES = 8 * 2**20
+_FLOAT_ID = r"^(\d+)[.,]00?$"
+"""A spreadsheet writes 100001 as 100001.0."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,17 @@ class Rows:
         return name in self.cells.column_names
 
     def ids(self, name: str) -> pa.StringArray:
-        """A spreadsheet writes 100001 as 100001.0."""
-        spoilt = any(pc.ends_with(self[name], end).true_count for end in (".0", ",0"))
-        return pc.replace_substring_regex(self[name], r"^(\d+)[.,]0$", r"\1") if spoilt else self[name]
+        spoilt = any(pc.ends_with(self[name], end).true_count for end in (".0", ",0", ".00", ",00"))
+        return pc.replace_substring_regex(self[name], _FLOAT_ID, r"\1") if spoilt else self[name]
+
+    def require_one_spelling(self, name: str, seen: dict[str, str]) -> None:
+        """`seen` has the spellings so far, by their lower case."""
+        ids = self.ids(name)
+        for one in ids.unique().to_pylist():
+            if (other := seen.setdefault(one.casefold(), one)) != one:
+                self.require(
+                    name, pc.not_equal(ids, one), f"that may be {other!r}; spell them alike, or name them apart"
+                )
 
     def require(self, name: str, fits: Any, problem: str) -> None:
         """Fails at the first row where `fits` is false."""
@@ -148,6 +158,7 @@ class Sheet:
                     break
                 lines = np.setdiff1d(np.arange(line, line + len(batch) + len(skipped)), skipped, True)[: len(batch)]
                 cells = pa.table([pc.utf8_trim_whitespace(column) for column in batch.columns], names)
+                self._check_quotes(cells, lines, layout)
                 used = np.any([pc.binary_length(column).to_numpy() > 0 for column in cells.columns], axis=0)
                 if used.any():
                     yield Rows(self.path, cells if used.all() else cells.filter(used), lines[used])
@@ -161,8 +172,24 @@ class Sheet:
         cells = pa.concat_tables(part.cells for part in parts)
         return Rows(self.path, cells, np.concatenate([part.lines for part in parts]))
 
+    def _check_quotes(self, cells: pa.Table, lines: NDArray[np.int64], layout: Layout) -> None:
+        """A quote that is never closed takes the rows below into its cell, perhaps in a column that we ignore."""
+        a_row = rf"[\r\n]([^\r\n{layout.separator}]*{layout.separator}){{{min(len(layout.names) - 1, 50)}}}"
+        for column in cells.columns:
+            text = bytes(column.chunk(0).buffers()[2] or b"")
+            if (b"\n" in text or b"\r" in text) and (
+                at := pc.index(pc.match_substring_regex(column, a_row), True).as_py()
+            ) >= 0:
+                raise HearthcastError(
+                    f"{self.path}:{lines[at]}: a quote is not closed, so its cell runs on into other rows"
+                )
+
     def _open(self) -> Any:
         return open_stream(self.path) if self._piped is None else pa.BufferReader(self._piped)
+
+
+def as_id(cell: str) -> str:
+    return re.sub(_FLOAT_ID, r"\1", cell)
 
 
 def as_names(row: Sequence[str]) -> list[str]:

@@ -124,14 +124,11 @@ class _Check:
         return pa.nulls(len(values), wanted)
 
     def record(self, record: Record, values: pa.StructArray, locate: _Locate) -> pa.StructArray:
-        names = values.type.names
-        given = dict(zip(names, values.flatten(), strict=True))
+        given = dict(zip(values.type.names, values.flatten(), strict=True))
         columns: dict[str, pa.Array] = {}
         of_type = cache(lambda words: pc.is_in(columns["type"], _word_set(words)))
         for field in record.fields:
             within = locate.member(field.name)
-            if len(given) < len(names) and names.count(field.name) > 1:
-                self.refuse(np.arange(len(values)), within, Reason.MALFORMED, "is given twice")
             column = given[field.name] if field.name in given else pa.nulls(len(values))
             column = self.column(field.kind, column, within)
             if column.null_count:
@@ -188,7 +185,7 @@ class _Check:
         numbers = values.to_numpy(zero_copy_only=False).astype(np.float64)
         outside = (numbers < kind.low) | (numbers > kind.high)
         if pa.types.is_floating(values.type):
-            fractions = np.flatnonzero(numbers > np.floor(numbers))
+            fractions = np.flatnonzero(np.nan_to_num(numbers) % 1)
             self.refuse(fractions, locate, Reason.WRONG_TYPE, "must be a whole number")
             # Tables from pandas write a missing whole number as NaN.
             values = pa.array(numbers, mask=np.isnan(numbers) | outside)
