@@ -16,7 +16,7 @@ from hearthcast.stream.decoding.arrow_sizes import children, shared_size, spelt_
 from hearthcast.stream.decoding.rejects import Fault
 
 _STREAM, _FILE = b"\xff\xff\xff\xff", b"ARROW1"
-_STRINGS = {one.id for one in (pa.string(), pa.large_string(), pa.string_view())}
+_ALSO_FLAT = {one.id for one in (pa.null(), pa.string(), pa.large_string(), pa.string_view())}
 _ITEM_BYTES = 64
 """What a card costs once it has all its columns, however few it came with."""
 _READS_PER_BYTE = 16
@@ -146,7 +146,7 @@ class Unpacker:
 
 
 def _is_flat(found: pa.DataType) -> bool:
-    return bool(pa.types.is_primitive(found)) or found.id in _STRINGS
+    return bool(pa.types.is_primitive(found)) or found.id in _ALSO_FLAT
 
 
 def _is_simple(found: pa.DataType) -> bool:

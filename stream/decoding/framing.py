@@ -139,7 +139,7 @@ def _object_end(text: _Bytes, start: int, end: int) -> tuple[int, bool]:
             quoted, escaped = escaped or byte != _QUOTE, byte == _BACKSLASH and not escaped
         elif byte > _SPACE:
             quoted, last = byte == _QUOTE, byte
-            depth += (byte == _OPEN) - (byte == _CLOSE)
+            depth += int(byte == _OPEN) - int(byte == _CLOSE)
             if depth == 0:
                 return at + 1, True
     return end, False

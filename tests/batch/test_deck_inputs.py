@@ -1,10 +1,12 @@
 """Files of decks, games and rates, as people save them."""
 
+import difflib
 import gzip
 import json
 import re
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from hearthcast.batch.decks.evidence import Roster
@@ -15,8 +17,10 @@ from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.decks.files import deck_of, read_decks
 from hearthcast.stream.decks.lists import DeckLists
 from hearthcast.stream.decoding import sheets
+from hearthcast.stream.decoding.rejects import Fault
 from hearthcast.stream.model.folder import starter_cards
 from tests.leagues import League
+from tests.support import table_of
 
 LEAGUE = League.of(3)
 LISTS = DeckLists(LEAGUE.index)
@@ -75,8 +79,12 @@ def challenge_lines():
         "class,name,code\n" + "".join(f"#1 Mage,d{at},{code.rstrip('=')}\n" for at, code in enumerate(CODES)),
         "".join(f"\ufeff### d{at}\n{code}\n# To use this deck" for at, code in enumerate(CODES)),
         json.dumps([{"deck": one.name, "type": "Aggro", "code": one.deck.code} for one in NAMED]),
+        "".join(
+            json.dumps({key.upper(): value for key, value in one.items()}) for one in [{"gamestate_id": 1}, *EVENTS]
+        ),
+        "\n".join(challenge_lines()).replace("'", "\N{LEFT SINGLE QUOTATION MARK}"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_decks_in_any_layout_are_the_same_decks(saved, text):
     found = read_decks([str(saved(text))], LISTS)
@@ -102,12 +110,43 @@ def test_bare_code_names_itself_in_a_file_or_as_an_argument(saved):
         (CODES[0].encode("utf-16"), "file.csv: cannot be read"),
         (CODES[0] + CODES[1], "file.csv:1: .* is not one deck code"),
         (json.dumps({"decks": CODES, "swaps": 3}), "`swaps` goes in the query"),
+        ('{"hero":"Mage","cards":{"Warden\'s Card 7":1,"Warden\'s Card 7":1}}', 'Card 7" is given twice'),
+        (f'{{"code":"{CODES[0]}","code":"{CODES[1]}"}}', "file.csv:1: code is given twice"),
+        (json.dumps(EVENTS)[:-1], "never closed"),
+        ("Our decks\n" + json.dumps(EVENTS, indent=1), "file.csv:3: JSON must start its file"),
+        ('{"a":' * 5000, "nested too deeply"),
+        (json.dumps({"code": CODES[0][:12] + "    " + CODES[0][12:]}), "character 13 is ' '"),
+        (json.dumps({"code": CODES[0].rstrip("=") + "AAEBAQEW"}), "more follows its last card"),
+        ("AA" + "/" * 5000, "over 2048 characters"),
     ],
-    ids=range(11),
+    ids=range(19),
 )
 def test_bad_deck_is_named_with_its_line(saved, text, message):
     with pytest.raises(HearthcastError, match=message):
         read_decks([str(saved(text))], LISTS)
+
+
+@pytest.mark.parametrize("text", ['{{"name": 100001.0, "code": "{}"}}', "100001.0;{}", "name,code\n100001.0,{}"])
+def test_deck_numbered_by_a_spreadsheet_is_found_by_its_number(saved, text):
+    named = read_decks([str(saved(text.format(CODES[0])))], LISTS)
+    assert [one.name for one in named] == ["100001"]
+    games = saved("1;A1;100001;A1;100001.0;PLAYER_0 WON")
+    assert totals(games_in(games, named=named)) == [(0, "A1", 1, 2)]
+
+
+def test_names_that_differ_only_in_case_are_two_decks_and_a_third_spelling_is_neither():
+    roster = Roster(LISTS, [NAMED[0]._replace(name="Zoo"), NAMED[1]._replace(name="zoo")])
+    assert [roster.deck("Zoo"), roster.deck("zoo")] == [0, 1]
+    with pytest.raises(HearthcastError, match="'ZOO' is not defined"):
+        roster.deck("ZOO")
+
+
+@pytest.mark.parametrize("typed", ["Firebal", "Frost Bolt", "Leroy Jenkins", "Ragnaros, the Firelord"])
+def test_nearest_name_is_the_one_that_a_search_of_all_cards_finds(typed):
+    cards = starter_cards()
+    names = cards.table.filter(cards.table["collectible"])["name"].to_pylist()
+    with pytest.raises(Fault, match=f"did you mean {difflib.get_close_matches(typed, names, 1)[0]}"):
+        DeckLists(cards).from_names("Mage", [(typed, 1)])
 
 
 def test_renamed_card_is_known_by_both_its_names():
@@ -146,8 +185,11 @@ def as_events(seat=True):
         "\n".join(map(json.dumps, as_events(seat=False))),
         "Patch,10.2\n,0,1,2,3,4,5\n"
         + "".join(f"{at},{row}\n" for at, row in enumerate(GAMES.replace(";", ",").splitlines())),
+        GAMES.replace(";d", ";D").replace("001;", "001,00;"),
+        "player_bot;player_deck;opponent_bot;opponent_deck;winner;note\n"
+        + re.sub(r"\d+;(.*)", r'\1;"a note\non two lines"', GAMES),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_games_in_any_layout_are_the_same_games(saved, text):
     evidence = games_in(saved(text))
@@ -158,6 +200,11 @@ def test_games_in_any_layout_are_the_same_games(saved, text):
 def test_events_may_define_their_decks_after_their_games_and_be_compressed(saved):
     packed = saved(gzip.compress("\n".join(map(json.dumps, [*as_events(), *EVENTS])).encode()), "games.jsonl.gz")
     assert totals(games_in(packed, named=())) == totals(games_in(saved(GAMES)))
+
+
+def test_results_may_be_in_parquet(saved, tmp_path):
+    pq.write_table(table_of(list(as_events())), tmp_path / "games.PARQUET")
+    assert totals(games_in(tmp_path / "games.PARQUET")) == totals(games_in(saved(GAMES)))
 
 
 @pytest.mark.parametrize(
@@ -176,8 +223,10 @@ def test_events_may_define_their_decks_after_their_games_and_be_compressed(saved
         ("1;A1;d0;A2;d1\n" + GAMES, "file.csv:1: has 5 cells"),
         ("g1;A1;d0;A2;d1;PLAYER_0 WINS\n" + GAMES, "file.csv:1: winner"),
         ("game_id;opponent_bot;opponent_deck;player_bot;deck;winner\n" + GAMES, "games must be like"),
+        (GAMES.replace("3;A1", "3;a1"), "file.csv:3: player_bot is 'a1'; that may be 'A1'"),
+        ('player_deck,opponent_deck,winner,note\nd0,d1,draw,"odd\nd1,d2,draw,\n', "file.csv:2: a quote is not closed"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_bad_game_is_named_and_never_dropped(saved, text, message):
     with pytest.raises(HearthcastError, match=message):
@@ -247,8 +296,12 @@ def test_rates_by_bot_leave_out_the_row_for_all_bots(saved, text):
         ("d0,\nd1,0.5\nd2,0.4", "file.csv:1: win_rate is ''"),
         ("0,d0,0.52\n1,d1,0.61", "cannot tell its columns apart"),
         ("deck,pilot,win_rate\nd0,a,0.3\nd0,b,0.6", "file.csv:3: deck is 'd0'; it has another rate above"),
+        ("deck,win_rate\nd0,0.62%\nd1,0.5%", "file.csv:2: .*may be fractions with a % sign"),
+        ("deck,games\nd0,80\nd1,40", "cannot tell its columns apart"),
+        ("deck,loss rate\nd0,0.4\nd1,0.6", "cannot tell its columns apart"),
+        ("deck,bot,win_rate\nd0,A1,0.4\nd1,a1,0.6", "file.csv:3: bot is 'a1'"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_doubtful_rate_is_never_guessed(saved, text, message):
     with pytest.raises(HearthcastError, match=message):

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -36,6 +37,29 @@ def test_both_kinds_of_card_file_give_the_same_table(tmp_path):
     assert table.select(["attack", "health", "card_class", "text"]).to_pylist() == [
         {"attack": 3, "health": 2, "card_class": "WARRIOR", "text": "Windfury Deal 2 damage."}
     ]
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        {key.upper(): value for key, value in AXE.items()},
+        AXE | {"type": "Weapon", "cardClass": "warrior", "rarity": "Free", "mechanics": ["Windfury"]},
+        AXE | {"dbfId": 401.0, "cost": 2.0, "attack": "3", "collectible": 1},
+        AXE | {"armor": None, "classes": None, "race": None, "name": {"enUS": AXE["name"], "deDE": "Axt"}},
+    ],
+    ids=["keys", "words", "numbers", "nulls and languages"],
+)
+def test_other_spelling_gives_the_same_card(card, tmp_path):
+    (tmp_path / "clean.xml.gz").write_bytes(gzip.compress(CARD_DEFS.replace("\n", "\r\n").encode("utf-8-sig")))
+    (tmp_path / "CARDS.JSON").write_text(json.dumps([card]))
+    assert load_cards(tmp_path / "CARDS.JSON") == load_cards(tmp_path / "clean.xml.gz")
+
+
+@pytest.mark.parametrize(("key", "value"), [("cost", 2.5), ("collectible", "no"), ("mechanics", "TAUNT")])
+def test_doubtful_value_is_named_by_its_card_and_key(key, value, tmp_path):
+    (tmp_path / "cards.json").write_text(json.dumps([AXE, AXE | {key: value}]))
+    with pytest.raises(HearthcastError, match=rf"\[1\]\.{key}"):
+        load_cards(tmp_path / "cards.json")
 
 
 def test_default_cards_are_reduced_once_and_again_if_what_was_kept_is_damaged(tmp_path, monkeypatch):

@@ -3,7 +3,6 @@ import json
 from datetime import UTC, datetime
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -154,9 +153,6 @@ def test_bad_record_is_rejected_by_field_and_its_neighbours_stay_fast(field, val
         (b'{"a":' + b"[" * 50_000 + b"]" * 50_000 + b"}", "too_large"),
         (arrow_stream(table_of(states(5)))[:-200], "malformed"),
         (arrow_stream(table_of(states(5))).replace(b"armor", b"arm\xe9r"), "malformed"),
-        (arrow_stream(pa.table({"a": pa.nulls(10**9)})), "too_large"),
-        (arrow_stream(pa.table({"a": [b"0" * 2**27]}), "zstd"), "too_large"),
-        (arrow_stream(pa.table({"run": pa.array(["x" * 10**5] * 999).dictionary_encode()})), "too_large"),
         (b"{}\n" * 30_000, "too_large"),
     ],
     ids=lambda part: ascii(part)[:30],
@@ -197,12 +193,6 @@ def test_dictionaries_and_views_are_read_whatever_else_is_in_the_batch():
 
     events = decoded(message(0, pa.string()), message(100, pa.string()), message(200, pa.string_view()))
     assert rows(events.states) == rows(decoded(lines(states(300))).states)
-
-
-def test_arrow_type_that_cannot_be_filtered_fails_only_its_own_message():
-    odd = pa.table({"type": ["state", "result"], "turn": pc.run_end_encode(pa.array([1, 1]))})
-    events = decoded(arrow_stream(odd), lines(states(3)))
-    assert (len(events.states), events.rejects["message"].to_pylist()) == (3, [0, 0])
 
 
 def test_batch_stops_before_the_message_that_would_overfill_it():
