@@ -97,12 +97,9 @@ class Roster:
         return loose_id(name) in self._spellings or bool(CODE.fullmatch(name))
 
     def deck(self, name: str, run: str | None = None) -> int:
+        alike = self._spellings.get(loose_id(name), set())
         # Letter case matters in a deck code.
-        if (
-            name not in self._names
-            and not CODE.search(name)
-            and len(alike := self._spellings.get(loose_id(name), ())) == 1
-        ):
+        if len(alike) == 1 and not CODE.search(name):
             (name,) = alike
         by_run = self._names.get(name, {})
         found = {by_run[run]} if run in by_run else set(by_run.values())

@@ -86,7 +86,7 @@ def _is_rate(cell: str) -> bool:
 
 
 def _rates(rows: Rows) -> NDArray[np.float64]:
-    """A table with no % sign is in percent if it has a rate over 1."""
+    """A table with no % sign is in percent if it has a rate over 1. What could be either is refused."""
     cells = rows.matching("win_rate", f"{_RATE}({_PERCENT})?", "write a fraction such as 0.52, or a percentage")
     signed = np.asarray(pc.ends_with(cells, "%"))
     numbers = pc.replace_substring(pc.replace_substring_regex(cells, _PERCENT, ""), ",", ".")
@@ -98,11 +98,12 @@ def _rates(rows: Rows) -> NDArray[np.float64]:
             ~signed | (values == 0),
             "no rate is over 1%, so these may be fractions with a % sign; give all as fractions, with no sign",
         )
-    if bare := (values[~signed] > 1).any():
+    if bare := (large := ~signed & (values > 1)).any():
         rows.require(
             "win_rate",
             signed | (values == 0) | (values > 1),
-            "other rates are over 1, so it may be a fraction or a percentage; give all as fractions, or with % signs",
+            f"line {rows.lines[large][0]} has a rate over 1, so this may be a fraction or a percentage; "
+            "give all as fractions, or with % signs",
         )
         log.info("%s has rates over 1, so all are read as percentages", rows.path)
     return np.where(signed | bare, values / 100, values)

@@ -74,7 +74,7 @@ async def rate(
 
     def answer(body: bytes) -> Response:
         model.column_of(bot or None)
-        named = decks_in(body.decode("utf-8-sig"), model.lists, "the body")
+        named = decks_in(body.decode("utf-8-sig"), model.lists, "the body", MAX_DECKS + 1)
         if len(named) > (most := MAX_DECKS_WITH_SWAPS if swaps else MAX_DECKS):
             raise HTTPException(413, f"send at most {most:,} decks at once{' for swaps' if swaps else ''}")
         # A + that was not escaped in a query arrives as a space.

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,9 +51,10 @@ def read_decks(sources: Sequence[str], lists: DeckLists) -> list[NamedDeck]:
     return found
 
 
-def decks_in(text: str, lists: DeckLists, source: str) -> list[NamedDeck]:
+def decks_in(text: str, lists: DeckLists, source: str, most: int | None = None) -> list[NamedDeck]:
+    """Reading stops after `most`."""
     decks, records = [], _json_records if re.match(r'\s*(\{|\[\s*["{])', text) else _coded_records
-    for line, record in records(text, source):
+    for line, record in islice(records(text, source), most):
         try:
             decks.append(deck_of(record, lists))
         except (ValueError, Fault) as error:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hearthcast.schemas.events import DECK, RESULT, STATE, TYPE
-from hearthcast.schemas.fields import Kind, ListOf, Record
+from hearthcast.schemas.events import DECK, HAND_CARD, HERO, MINION, RESULT, STATE, STATS, TYPE
+from hearthcast.schemas.fields import Kind, ListOf, Record, arrow_type
 from hearthcast.schemas.limits import MAX_UNPACKED_BYTES
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding.arrow_sizes import children, shared_size, spelt_size, stream_sizes, view_lengths
@@ -24,6 +24,8 @@ _READS_PER_BYTE = 16
 _ANY_EVENT = Record(
     "event", (TYPE, *STATE.fields, *(replace(field, required=False) for field in (*RESULT.fields, *DECK.fields)))
 )
+_PLAIN = {record: arrow_type(record) for record in (HERO, STATS, MINION, HAND_CARD)}
+"""These hold no list, so as we define them they need no unpacking."""
 _OF_A_STATE = {TYPE.name, *STATE.schema.names}
 
 
@@ -114,6 +116,8 @@ class Unpacker:
                 self.spend(int(view_lengths(values).sum()))
             return values.cast(pa.string()) if isinstance(values, pa.StringViewArray | pa.LargeStringArray) else values
         if isinstance(values, pa.StructArray) and isinstance(kind, Record):
+            if kind in _PLAIN and found == _PLAIN[kind]:
+                return values
             # `flatten` aborts the process if a struct has both nulls and a union.
             columns, names = self._members(kind, found.names, children(values))
             if not columns:

@@ -52,7 +52,7 @@ def test_every_deck_gets_its_rate_over_all_bots_and_with_each(rates):
 
 
 def test_template_is_filled_in_its_own_order_in_percent(folder, rates, tmp_path):
-    (tmp_path / "template.csv").write_bytes(b"bot1;d99;100.0\r\nbot0;d3;100.0\r\nnew;d3;100.0\r\n")
+    (tmp_path / "template.csv").write_bytes(b"bot1;d99;100.0\r\nBOT0;D3;100,0\r\nnew;d3;100.0\r\n")
     done = rate(folder, folder / "decks.json", "--template", tmp_path / "template.csv")
     known = {(row["bot"] or "new", row["deck"]): 100 * float(row["win_rate"]) for row in rates}
     filled = [line.split(";") for line in done.stdout.splitlines()]
