@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from hearthcast.schemas.events import DECK, HAND_CARD, HERO, MINION, RESULT, STATE, STATS, TYPE
 from hearthcast.schemas.fields import Kind, ListOf, Record, arrow_type
-from hearthcast.schemas.limits import MAX_UNPACKED_BYTES
+from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_UNPACKED_BYTES
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding.arrow_sizes import children, shared_size, spelt_size, stream_sizes, view_lengths
 from hearthcast.stream.decoding.rejects import Fault
@@ -124,12 +124,7 @@ class Unpacker:
                 columns, names = [pa.nulls(len(values))], [kind.fields[0].name]
             return pa.StructArray.from_arrays(columns, names, mask=values.is_null() if values.null_count else None)
         if isinstance(found, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and isinstance(kind, ListOf):
-            lengths = values.value_lengths()
-            offsets = np.append(0, np.cumsum((lengths.fill_null(0) if values.null_count else lengths).to_numpy()))
-            self.spend(int(offsets[-1]) * _ITEM_BYTES)
-            items = self._column(kind.item, values.flatten(), name)
-            absent = values.is_null() if values.null_count else None
-            return pa.ListArray.from_arrays(offsets.astype(np.int32), items, mask=absent)
+            return self._lists(kind, values, name)
         if isinstance(values, pa.DictionaryArray) and _is_flat(found.value_type):
             return self._picked(self._column(kind, values.dictionary, name), values.indices)
         if isinstance(values, pa.RunEndEncodedArray) and _is_flat(found.value_type):
@@ -142,6 +137,19 @@ class Unpacker:
         # No state has a field of this type, but its rejects must be written out.
         self.spend(spelt_size(values))
         return values
+
+    def _lists(self, kind: ListOf, values: pa.Array, name: str) -> pa.ListArray:
+        lengths = values.value_lengths()
+        counts = (lengths.fill_null(0) if values.null_count else lengths).to_numpy()
+        offsets = np.append(0, np.cumsum(counts))
+        self.spend(int(offsets[-1]) * _ITEM_BYTES)
+        items = self._column(kind.item, values.flatten(), name)
+        if counts.max(initial=0) > MAX_LIST_ITEMS:
+            # One item too many is enough to be refused, and the reject need not spell out the rest.
+            items = items.filter(np.arange(len(items)) - np.repeat(offsets[:-1], counts) <= MAX_LIST_ITEMS)
+            offsets = np.append(0, np.cumsum(np.minimum(counts, MAX_LIST_ITEMS + 1)))
+        absent = values.is_null() if values.null_count else None
+        return pa.ListArray.from_arrays(offsets.astype(np.int32), items, mask=absent)
 
     def _picked(self, entries: pa.Array, places: Any) -> pa.Array:
         if pa.types.is_string(entries.type):

@@ -1,5 +1,6 @@
 """Arrow that is not what we asked for."""
 
+import json
 import struct
 from decimal import Decimal
 
@@ -55,6 +56,15 @@ def test_column_of_a_strange_type_is_refused_if_it_is_a_field_and_ignored_if_not
     events = decoded(*map(arrow_stream, tables), line(SOME[0]))
     assert rows(events.states) == rows(decoded(lines([*SOME, SOME[0], SOME[2], SOME[0]])).states)
     assert {(one["message"], one["field"]) for one in events.rejects.to_pylist()} == {(1, "game_id"), (2, "player")}
+
+
+def test_long_list_costs_only_its_row_and_is_cut_in_the_reject():
+    long = {**SOME[1], "player": {**SOME[1]["player"], "hand": SOME[1]["player"]["hand"][:1] * 5000}}
+    events = decoded(arrow_stream(table_of([SOME[0], long, SOME[2]])))
+    (reject,) = events.rejects.to_pylist()
+    assert (reject["record"], reject["detail"]) == (2, "player.hand has over 256 items")
+    assert len(json.loads(reject["payload"])["player"]["hand"]) == 257
+    assert rows(events.states) == rows(decoded(lines(SOME[::2])).states)
 
 
 def test_result_never_takes_bytes_for_its_id():
