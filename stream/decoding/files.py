@@ -10,6 +10,7 @@ from hearthcast.stream.decoding.batch import UNCLOSED_ARRAY, Batch
 from hearthcast.stream.decoding.framing import FileFramer
 from hearthcast.stream.decoding.opening import STDIN, look_for, open_stream, reading
 from hearthcast.stream.decoding.rejects import Reject
+from hearthcast.stream.terminal import printable
 
 _BLOCK_BYTES = 4 * 2**20
 _PARQUET_ROWS = 8192
@@ -31,7 +32,7 @@ def describe(path: Path, reject: dict[str, Any]) -> str:
         place += f":{line}" + (f" (record {record})" if record > line else "")
     elif record is not None:
         place += f": row {record}"
-    return f"{place}: {reject['detail']}"
+    return printable(f"{place}: {reject['detail']}")
 
 
 def is_parquet(path: Path) -> bool:
