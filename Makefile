@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo links lint test kafka bench bench-gpu bench-decks bench-store schemas
+.PHONY: install demo links lint test kafka bench bench-gpu bench-decks bench-states bench-store schemas
 
 # An environment may serve several checkouts in turn, so it notes which one it was installed from.
 install:
@@ -57,6 +57,12 @@ SETS ?= aaia18 league hsreplay/ungoro.csv@1000 hsreplay/frozen-throne.csv@1000
 bench-decks: install
 	$(BIN)/python -m tests.benchmarks.deck_scale
 	$(if $(DATA),$(BIN)/python -m tests.benchmarks.deck_accuracy $(DATA) $(SETS) --cards $(DATA)/aaia18/cards.json)
+
+# DATA holds a folder of events for each simulator.
+SIMULATORS ?= fireplace hearthbreaker
+
+bench-states: install
+	$(BIN)/python -m tests.benchmarks.state_accuracy $(DATA) $(SIMULATORS)
 
 bench-store: install
 	$(BIN)/python -m tests.benchmarks.store_intake $(STATES)

@@ -72,7 +72,7 @@ class Manifest(Folder, frozen=True):
     heroes: list[str]
     members: list[Member]
     bots: list[str] = []
-    """Those of its priors, the most played first; none if it has no priors. The empty name is for games that name none."""
+    """Those of its priors, if it has any, the most played first. The empty name is for games that name none."""
 
 
 class DeckTraining(Struct, frozen=True):

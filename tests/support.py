@@ -17,6 +17,7 @@ from hearthcast.stream.decoding.decoder import PLACE, decode
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "batch/demo/games.jsonl.zst"
+PAPER_MODEL = ROOT / "tests/batch/stored/states-format-1"
 COMMAND = str(Path(sys.executable).with_name("hearthcast"))
 
 

@@ -4,7 +4,7 @@ import re
 import jsonschema
 import pytest
 
-from hearthcast.stream.features import catalogue
+from hearthcast.stream.features import catalogue, tactics
 from hearthcast.stream.metrics import StoreMetrics, WorkerMetrics
 from tests.support import ROOT, decoded
 
@@ -16,9 +16,12 @@ def page(name):
 
 
 def test_every_feature_is_explained():
-    for group in (catalogue.OF_A_SIDE, catalogue.OF_THE_HAND, catalogue.OF_THE_POSITION):
+    papers = (catalogue.OF_A_SIDE, catalogue.OF_THE_HAND, catalogue.OF_THE_POSITION)
+    for group in (*papers, tactics.OF_A_SIDE, tactics.OF_THE_HAND, tactics.OF_AN_ENTRANT):
         for name, feature in group.items():
-            assert f"| `{name}` | {feature.meaning} |" in page("features.md")
+            assert (name[-1].isdigit() and name.startswith("bot")) or f"| `{name}` | {feature.meaning} |" in page(
+                "features.md"
+            )
 
 
 def test_documented_metrics_are_the_declared_ones():

@@ -1,4 +1,4 @@
-"""The default recipe: on each fold a twin net and a forest that learn from hindsight; then the nets distilled to one."""
+"""The default recipe: for each fold a twin net and a forest that learn from hindsight; then the nets made one."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -70,7 +70,9 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, devi
             teachers.append(teacher)
             forests[f"forest-f{fold}-s{seed}.txt"] = forest
         views = [Opinions(*map(np.concatenate, zip(*view, strict=True))) for view in zip(*opinions, strict=True)]
-        calibration = calibrate(Opinions(*map(np.concatenate, zip(*views, strict=True))))
+        calibration = calibrate(
+            Opinions(*map(np.concatenate, zip(*views, strict=True))), trainers.hindsight.games * folds / FOLDS
+        )
 
         def teach(matrix: Matrix, log_odds: NDArray[np.float32]) -> NDArray[np.floating]:
             return calibration.net_chances(log_odds, *trainers.circumstances(matrix))
@@ -102,9 +104,9 @@ def _evaluation(calibration: Calibration, views: Sequence[Opinions]) -> dict[str
 class _Trainers:
     def __init__(self, corpus: Corpus, device: Device) -> None:
         self._corpus, self._names = corpus, corpus.featurizer.names
-        self._hindsight, self._sides = Hindsight(corpus), Sides(self._names)
+        self.hindsight, self._sides = Hindsight(corpus), Sides(self._names)
         features = [name for name in self._names if not name.startswith(f"{tactics.LEAD}.")]
-        self.nets = TwinTrainer(corpus, features, self._hindsight, device.tensors)
+        self.nets = TwinTrainer(corpus, features, self.hindsight, device.tensors)
 
         rng, count = np.random.default_rng(0), len(corpus.labels)
         self._sample = np.sort(rng.permutation(count)[:MAX_FOREST_STATES])
@@ -119,7 +121,7 @@ class _Trainers:
             self.nets.teacher(~held_out, seed, lambda step: report(f"net, {step}")),
             self._corpus.labels.copy(),
         )
-        for rows in self._hindsight.parts(~held_out, np.random.default_rng(0)):
+        for rows in self.hindsight.parts(~held_out, np.random.default_rng(0)):
             targets[rows] = self.nets.returns(teacher, self._corpus.matrix.take(rows, axis=1), rows)
         targets, held_out = targets[self._sample], held_out[self._sample]
         self.forests.relabel(np.where(self._turned, 1 - targets, targets))

@@ -11,7 +11,7 @@ from hearthcast.stream.quality import log_losses
 
 Floats = NDArray[np.floating]
 
-_MAX_STATES, _STATES_A_GAME = 2**17, 20
+_MAX_STATES = 2**17
 _EARLY_TURNS = 6
 
 
@@ -49,13 +49,13 @@ _SPREADS = Calibration(0.15, 0.15, 0.2, 0.2, 0.15)
 _BOUNDS = [(0.1, 0.9), (0, 3), (0, 3), (-1, 1), (-1, 1)]
 
 
-def calibrate(opinions: Opinions) -> Calibration:
+def calibrate(opinions: Opinions, games: float) -> Calibration:
     count = len(opinions.label)
     some = Opinions(*(part[:: count // _MAX_STATES + 1].astype(np.float64) for part in opinions))  # type: ignore[arg-type]
 
     def cost(values: NDArray[np.float64]) -> float:
         strayed = (values - Calibration()) / _SPREADS
         loss = log_losses(Calibration(*values).chances(some)["blend"], some.label).mean()
-        return float(loss * count / _STATES_A_GAME + strayed @ strayed / 2)
+        return float(loss * games + strayed @ strayed / 2)
 
     return Calibration(*optimize.minimize(cost, Calibration(), bounds=_BOUNDS, options={"ftol": 1e-7}).x.tolist())

@@ -18,6 +18,9 @@ Floats = NDArray[np.float32]
 DECAY = 0.85
 """How much of a target passes from one side's turn to the turn before it."""
 
+STATES_A_GAME = 20
+"""A guess, for states that name no game."""
+
 _PART_STATES = 2**17
 
 
@@ -34,6 +37,7 @@ class Hindsight:
         self._order = np.lexsort((self._time, self._courses))
         self.linked = 1 - len(np.unique(self._courses)) / len(first)
         """The share of states that another follows."""
+        self.games = float(corpus.games.max() + 1 + np.count_nonzero(corpus.games < 0) / STATES_A_GAME)
 
     def parts(self, among: NDArray[np.bool_], rng: np.random.Generator) -> Iterator[Rows]:
         """Whole courses, each in the order of play, dealt into parts that are small enough to hold as tensors."""

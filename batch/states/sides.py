@@ -11,7 +11,7 @@ Matrix = NDArray[np.float32]
 
 NEED_ACTIVE = ("active", "mana_to_use", "mana_wasted", "power_wasted")
 
-_WITHOUT_ACTIVE, _WITHOUT_NAMES, _WITHOUT_ONE_NAME = 0.25, 0.5, 0.15
+_WITHOUT_ACTIVE, _WITHOUT_NAMES, _WITHOUT_ONE_NAME = 0.15, 0.5, 0.15
 
 
 def mirrored(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -40,7 +40,7 @@ class Recipe:
     folds: int = FOLDS
     seeds: int | None = None
     seed: int = 0
-    selection: Selection = Selection()
+    selection: Selection = field(default_factory=Selection)
     context: bool = True
 
     def corpus_of(self, events: Iterable[Events], cards: CardIndex) -> Corpus:

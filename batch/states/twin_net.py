@@ -20,14 +20,13 @@ from hearthcast.stream.decks.traits import Scaler, traits_of
 from hearthcast.stream.features.catalogue import HEROES
 from hearthcast.stream.model.net import Net, NetInputs
 
-CARD_WIDTH = 4
+CARD_WIDTH = 8
 VECTORS = [f"{zone}.{number}" for zone in ("board", "hand") for number in range(CARD_WIDTH)]
 SUMS = [f"{zone}.{number}" for zone in ("pl.board", "op.board", "hand") for number in range(CARD_WIDTH)]
 """The features that sum those vectors over each zone."""
 
 _MOMENT_STATES, _LEAST_VARIANCE = 2**16, 0.1
 _TRAIT_UNITS = 16
-LIN = 0.0
 
 
 class Examples(NamedTuple):
@@ -111,10 +110,7 @@ class TwinNet(nn.Module):
         if self.training and self._shape.dropout:
             units = units * torch.rand_like(units).ge_(self._shape.dropout).div_(1 - self._shape.dropout)
         outputs = self.last(activate(self.second(units)))
-        z = outputs[:, 0, 0] - outputs[:, 1, 0]
-        if LIN and not self._shape.plain:
-            z = z + LIN * (sums[:, 0] - sums[:, CARD_WIDTH] + sums[:, 2 * CARD_WIDTH])
-        return z, outputs[..., 1:]
+        return outputs[:, 0, 0] - outputs[:, 1, 0], outputs[..., 1:]
 
     @torch.no_grad()
     def log_odds(self, examples: Examples) -> Tensor:

@@ -1,7 +1,6 @@
 """Trains twin nets: teachers on the games, and one small student on the teachers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,27 +22,17 @@ HABITS = (
 )
 """A teacher also learns each side's mean of these over the game, which tells styles of play apart."""
 
-Report = Callable[[str], None]
+TEACHER, STUDENT = Shape(96, 32, plain=False, habits=len(HABITS)), Shape(56, 16, plain=True)
 
+_RATE, _STEPS_A_PASS = 0.01, 180
+_PASSES, _PASSES_WITHOUT_GAMES, _MEMORY = 5, 2, 2
+_LESSONS, _PASSES_A_LESSON, _LESSON_STATES = 4, 4, 800_000
+_DROPOUT, _DROPOUT_GAMES = 0.2, 10_000
+_QUIRK_COST, _VECTOR_COST, _VECTOR_GAMES = 1.5, 6.0, 5000
+"""With few games, a net can tell each by its cards and learn its winner by heart, so card vectors are kept short."""
 
-@dataclass
-class Tuning:
-    passes: int = 6
-    lr: float = 0.01
-    memory: float = 3.5
-    dropout: float = 0.2
-    first: int = 96
-    second: int = 32
-    habit: float = 1.0
-    vector: float = 30.0
-    quirk: float = 10.0
-    steps: int = 100
-    student: int = 64
-    labelings: int = 4
-    repeats: int = 4
-
-
-T = Tuning()
+Penalty = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""Takes the card vectors, the further outputs and the batch's rows."""
 
 
 class _Descent:
@@ -52,18 +41,16 @@ class _Descent:
     def __init__(self, net: TwinNet, states: int, passes: int, memory: float, rng: np.random.Generator) -> None:
         """Weight decay forgets a step in about `memory` passes."""
         self._net, self._rng, self._done, self._total = net, rng, 0, states * passes
-        self._batch = int(np.clip(states / T.steps, 32, 1024))
-        decay = min(self._batch / (T.lr * memory * states), 1)
-        self._optimizer = torch.optim.AdamW(net.parameters(), T.lr, weight_decay=decay, fused=True)
+        self._batch = int(np.clip(states / _STEPS_A_PASS, 32, 1024))
+        decay = min(self._batch / (_RATE * memory * states), 1)
+        self._optimizer = torch.optim.AdamW(net.parameters(), _RATE, weight_decay=decay, fused=True)
 
-    def run(
-        self, examples: Examples, targets: Tensor, penalty: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None
-    ) -> None:
-        """One pass. `penalty` takes the card vectors, the further outputs and the batch's rows."""
+    def run(self, examples: Examples, targets: Tensor, penalty: Penalty | None = None) -> None:
+        """One pass."""
         net, order = self._net.train(), torch.from_numpy(self._rng.permutation(len(targets))).to(targets.device)
         for rows in order.tensor_split(-(-len(order) // self._batch)):
             way = (self._done + len(rows) / 2) / self._total
-            self._optimizer.param_groups[0]["lr"] = T.lr * min(way / 0.1, (1 - way) / 0.9)
+            self._optimizer.param_groups[0]["lr"] = _RATE * min(way / 0.1, (1 - way) / 0.9)
             self._done += len(rows)
             log_odds, further = net(examples.take(rows), vectors := net.vectors())
             loss = functional.binary_cross_entropy_with_logits(log_odds, targets[rows])
@@ -79,36 +66,39 @@ class TwinTrainer:
         self.layout = Layout(corpus, features, device)
         self._habits = [corpus.featurizer.names.index(f"{side}.{name}") for side in ("pl", "op") for name in HABITS]
 
-    def teacher(self, among: NDArray[np.bool_], seed: int, report: Report) -> TwinNet:
+    def teacher(self, among: NDArray[np.bool_], seed: int, report: Callable[[str], None]) -> TwinNet:
         """The first pass learns outcomes, and each later one the returns under the net so far."""
         torch.manual_seed(seed)
         rng, states = np.random.default_rng(seed), int(among.sum())
-        net = TwinNet(
-            self.layout, Shape(T.first, T.second, False, T.dropout * min(2e5 / states, 1) ** 0.5, len(HABITS))
-        )
+        games = self._hindsight.games * among.mean()
+        net = TwinNet(self.layout, TEACHER._replace(dropout=_DROPOUT * min(_DROPOUT_GAMES / games, 1) ** 0.5))
         # With no returns to steady them, more passes only learn games by heart.
-        passes = round(2 + (T.passes - 2) * self._hindsight.linked)
-        descent = _Descent(net, states, passes, T.memory, rng)
+        passes = round(np.interp(self._hindsight.linked, [0, 1], [_PASSES_WITHOUT_GAMES, _PASSES]))
+        descent = _Descent(net, states, passes, _MEMORY, rng)
         for number in range(passes):
             report(f"pass {number + 1}")
             for rows in self._hindsight.parts(among, rng):
                 matrix = self._corpus.matrix.take(rows, axis=1)
                 targets = self.returns(net, matrix, rows) if number else self._corpus.labels[rows]
-                penalty = self._penalty(net, self._habits_of(matrix, rows), states)
+                penalty = self._penalty(net, self._habits_of(matrix, rows), games)
                 descent.run(
                     self.layout.examples(self._sides.hide_at_random(matrix, rng), rows), self._tensor(targets), penalty
                 )
         return net
 
     def student(
-        self, teach: Callable[[Matrix, Floats], NDArray[Any]], teachers: Sequence[TwinNet], seed: int, report: Report
+        self,
+        teach: Callable[[Matrix, Floats], NDArray[Any]],
+        teachers: Sequence[TwinNet],
+        seed: int,
+        report: Callable[[str], None],
     ) -> TwinNet:
         """`teach` gives the chances to learn, from the features and the teachers' mean log-odds."""
         torch.manual_seed(seed)
         rng, everything = np.random.default_rng(seed), np.ones(len(self._corpus.labels), np.bool_)
-        net = TwinNet(self.layout, Shape(T.student, 16, True))
-        lessons = int(np.clip(T.labelings * 2e5 / len(everything), 1, T.labelings))
-        descent = _Descent(net, len(everything), lessons * T.repeats, 100, rng)
+        net = TwinNet(self.layout, STUDENT)
+        lessons = int(np.clip(_LESSON_STATES / len(everything), 1, _LESSONS))
+        descent = _Descent(net, len(everything), lessons * _PASSES_A_LESSON, 100, rng)
         for number in range(lessons):
             report(f"lesson {number + 1}")
             for rows in self._hindsight.parts(everything, rng):
@@ -116,7 +106,7 @@ class TwinTrainer:
                 examples = self.layout.examples(matrix, rows)
                 log_odds = torch.stack([teacher.log_odds(examples) for teacher in teachers]).mean(0)
                 targets = self._tensor(teach(matrix, log_odds.numpy(force=True)))
-                for _ in range(T.repeats):
+                for _ in range(_PASSES_A_LESSON):
                     descent.run(examples, targets)
         return net
 
@@ -130,10 +120,12 @@ class TwinTrainer:
         means = self._tensor(self._hindsight.course_means(rows, matrix[self._habits])).T.reshape(len(rows), 2, -1)
         return (means - means.mean((0, 1))) / (means.std((0, 1)) + 1e-3)
 
-    def _penalty(self, net: TwinNet, habits: Tensor, states: int) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    def _penalty(self, net: TwinNet, habits: Tensor, games: float) -> Penalty:
+        vector_cost = _VECTOR_COST * max(1 - games / _VECTOR_GAMES, 0)
+
         def penalty(vectors: Tensor, further: Tensor, rows: Tensor) -> Tensor:
-            cards = T.vector * vectors.square().sum() + T.quirk * net.quirks.square().sum()
-            return T.habit * functional.mse_loss(further, habits[rows]) + cards / states
+            cards = vector_cost * vectors.square().sum() + _QUIRK_COST * net.quirks.square().sum()
+            return functional.mse_loss(further, habits[rows]) + cards / games
 
         return penalty
 

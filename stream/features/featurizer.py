@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.features.catalogue import CARD_COUNTS
-from hearthcast.stream.features.position import Position
+from hearthcast.stream.features.position import ZONES, Position
 from hearthcast.stream.features.priors import Scout
 from hearthcast.stream.features.tactics import FORMULAS, LEAD, OF_AN_ENTRANT
 
@@ -39,7 +39,13 @@ class Featurizer:
         """`vectors` has a row for each card and one for the unknown. Its column `board.0` gives `pl.board.0`."""
         self.names, self.cards, self.heroes, self._scout = list(names), cards, list(heroes), scout
         self._hero_codes = {hero: code for code, hero in enumerate(heroes)}
-        self._formulas, self._leads, self._sums = [], [], []
+        if vectors is not None and len(vectors) != cards.unknown + 1:
+            raise HearthcastError(f"it has {len(vectors):,} card vectors for {cards.unknown:,} cards")
+        columns = (
+            {name: vectors[name].to_numpy().astype(np.float32) for name in vectors.column_names} if vectors else {}
+        )
+        self._formulas, self._leads = [], []
+        summed: dict[str, dict[int, NDArray[np.float32]]] = {}
         self._count_rows: dict[str, NDArray[np.intp]] = {}
         for row, name in enumerate(names):
             family, _, rest = name.partition(".")
@@ -49,10 +55,11 @@ class Featurizer:
                 self._count_rows.setdefault(family, np.full(cards.unknown + 1, -1))[cards.row_of(rest)] = row
             elif family == LEAD and f"pl.{rest}" in names and f"op.{rest}" in names:
                 self._leads.append((row, names.index(f"pl.{rest}"), names.index(f"op.{rest}")))
-            elif vectors is not None and (column := rest if family != "hand" else name) in vectors.column_names:
-                self._sums.append((row, family, vectors[column].to_numpy().astype(np.float64)))
+            elif (column := rest if family in ("pl", "op") else name) in columns and family in ZONES:
+                summed.setdefault(family, {})[row] = columns[column]
             else:
                 raise HearthcastError(f"the feature {name} is unknown; a newer Hearthcast may have it")
+        self._sums = [(zone, list(rows), np.column_stack(list(rows.values()))) for zone, rows in summed.items()]
 
     def __call__(self, states: pa.Table) -> tuple[NDArray[np.float32], Familiarity]:
         """A matrix with a row for each feature and a column for each state."""
@@ -62,9 +69,8 @@ class Featurizer:
             matrix[row] = formula(position)
         for row, ours, theirs in self._leads:
             np.subtract(matrix[ours], matrix[theirs], out=matrix[row])
-        for row, family, values in self._sums:
-            zone = position.zones[family]
-            matrix[row] = zone.total(values[zone.cards])
+        for family, summed, vectors in self._sums:
+            matrix[summed] = position.zones[family].sums(vectors)
         for family, rows_of in self._count_rows.items():
             zone, among = CARD_COUNTS[family](position)
             rows = rows_of[zone.cards]

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numba import njit
 from numpy.typing import NDArray
 
 from hearthcast.stream.features.cards import CardIndex, look_up
 from hearthcast.stream.features.priors import Entrant, Scout
 
 Values = NDArray[Any]
+
+ZONES = ("pl", "op", "hand")
 
 _TYPES = {"MINION": 0, "SPELL": 1, "WEAPON": 2}
 
@@ -48,6 +51,12 @@ class Zone(Fields):
     def total(self, values: Values) -> Values:
         """A value for each card, summed for each state."""
         return np.bincount(self.owners, values, self.states)
+
+    def sums(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        """From a row for each card of the table, a column for each state."""
+        sums = np.zeros((self.states, vectors.shape[1]), np.float32)
+        _add_rows(sums, self.owners, vectors, self.cards)
+        return sums.T
 
     def highest(self, values: Values) -> Values:
         highest = np.zeros(self.states)
@@ -90,7 +99,7 @@ class Side(Fields):
 
     @cached_property
     def first(self) -> Values:
-        return np.equal(self._states["first"].to_numpy(), self._name == "player")
+        return np.asarray(np.equal(self._states["first"].to_numpy(), self._name == "player"))
 
     @cached_property
     def active(self) -> Values:
@@ -103,7 +112,7 @@ class Side(Fields):
 
     @cached_property
     def life(self) -> Values:
-        return np.maximum(self["hp"] + self["armor"], 0)
+        return np.asarray(np.maximum(self["hp"] + self["armor"], 0))
 
     @cached_property
     def wall(self) -> Values:
@@ -114,7 +123,7 @@ class Side(Fields):
 
     @cached_property
     def damage_now(self) -> Values:
-        return self._damage(self.board["can_attack"]) + self["attack"]  # type: ignore[no-any-return]
+        return self._damage(self.board["can_attack"]) + self["attack"]
 
     @cached_property
     def damage_next(self) -> Values:
@@ -136,7 +145,14 @@ class Position:
         self.turn: Values = states["turn"].to_numpy().astype(np.float64)
         self.player, self.opponent = (Side(states, name, index, heroes, scout) for name in ("player", "opponent"))
         self.hand = Hand(_whole(states["player"]).field("hand"), index)
-        self.zones = {"pl": self.player.board, "op": self.opponent.board, "hand": self.hand}
+        self.zones = dict(zip(ZONES, (self.player.board, self.opponent.board, self.hand), strict=True))
+
+
+@njit(cache=True, nogil=True)
+def _add_rows(sums: Values, owners: Values, vectors: Values, cards: Values) -> None:
+    for card in range(len(cards)):
+        for column in range(sums.shape[1]):
+            sums[owners[card], column] += vectors[cards[card], column]
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

@@ -25,7 +25,7 @@ class Duel(NamedTuple):
 
 
 def _root(values: Values) -> Values:
-    return np.sqrt(np.maximum(values, 0))  # type: ignore[no-any-return]
+    return np.sqrt(np.maximum(values, 0))
 
 
 def _board(formula: Callable[..., Values]) -> Callable[[Duel], Values]:
@@ -33,21 +33,21 @@ def _board(formula: Callable[..., Values]) -> Callable[[Duel], Values]:
 
 
 def _spent(at: Duel) -> Values:
-    return 30 - at.own["deck_count"] - at.own["hand_count"]
+    return np.asarray(30 - at.own["deck_count"] - at.own["hand_count"])
 
 
 def _now(at: Duel) -> Values:
-    return np.maximum(at.own.damage_now - at.foe.wall, 0)
+    return np.asarray(np.maximum(at.own.damage_now - at.foe.wall, 0))
 
 
 def _next(at: Duel) -> Values:
-    return np.maximum(at.own.damage_next - at.foe.wall, 0)
+    return np.asarray(np.maximum(at.own.damage_next - at.foe.wall, 0))
 
 
 def _race(at: Duel) -> Values:
     """Solves t * (t + damage + 1) = what there is to get through."""
     pace = at.own.damage_next + 1
-    return (_root(pace**2 + 4 * (at.foe.life + at.foe.wall)) - pace) / 2
+    return np.asarray((_root(pace**2 + 4 * (at.foe.life + at.foe.wall)) - pace) / 2)
 
 
 OF_A_SIDE = {

@@ -30,8 +30,8 @@ from hearthcast.stream.store.store import Retention
 from tests.registries import PLAIN, plain_folder
 from tests.support import COMMAND, hearthcast, line, lines, states, wait_for, whole_games
 
-SMALL = ["--min-held-out", 30, "--min-new-games", 200]
-SETTINGS = Settings(min_held_out=30, min_new_games=200)
+SMALL = ["--min-held-out", 30, "--min-new-games", 200, "--folds", 1]
+SETTINGS = Settings(min_held_out=30, min_new_games=200, folds=1)
 STATES_ONLY = {STATES: STEPS[STATES]}
 
 
@@ -135,7 +135,9 @@ def test_whole_loop_promotes_swaps_under_traffic_and_rolls_back(deployment, star
     assert (report.headers["content-type"][:9], report.text.count("<svg")) == ("text/html", 5)
     assert version in report.text
     assert server.http.get("/v1/nightly/..%2Fstates").status_code == 404
-    again = run_nightly(store_in(tmp_path / "data"), None, Settings(min_held_out=30, min_new_games=0), STATES_ONLY)
+    again = run_nightly(
+        store_in(tmp_path / "data"), None, Settings(min_held_out=30, min_new_games=0, folds=1), STATES_ONLY
+    )
     assert "no game has come since" in again.verdicts[0].reason
     assert Registry(registry).pointer("states").version is None
     assert [service.stop() for service in services] == [0, 0]
@@ -182,7 +184,7 @@ def test_candidate_that_is_worse_than_the_starter_is_rejected(games, starter, tm
     tenth, _ = held_out(games)
     events = [event if str(event.get("game_id")) in tenth else upside_down([event])[0] for event in games]
     fill(tmp_path, starter, events)
-    run = run_nightly(store_in(tmp_path), None, Settings(min_held_out=30, max_states=2500), STATES_ONLY)
+    run = run_nightly(store_in(tmp_path), None, Settings(min_held_out=30, max_states=2500, folds=1), STATES_ONLY)
     (verdict, *_), registry = run.verdicts, Registry(tmp_path / "models")
     assert (verdict.outcome, run.error) == ("rejected", None)
     assert [(one.role, one.passed) for one in verdict.comparisons] == [("starter", False), ("constant", False)]

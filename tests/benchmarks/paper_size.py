@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from hearthcast.batch.states import paper
-from hearthcast.batch.states.corpus import Selection, build_corpus
 from hearthcast.batch.states.forest_training import ForestTrainer
 from hearthcast.batch.states.net_training import NetTrainer
 from hearthcast.batch.states.saving import Trained, save_model
+from hearthcast.batch.states.training import Recipe
 from hearthcast.schemas.cards import load_cards
 from hearthcast.schemas.manifest import Member, Training
 from hearthcast.stream.features.cards import CardIndex
@@ -22,12 +22,18 @@ def paper_size_blend(states):
     folder = WORK / f"{states.name}-{states.stat().st_size}" / "model"
     if folder.exists():
         return folder
-    corpus = build_corpus(FileRun([states]).decoded(), Selection(), CardIndex(load_cards()), paper.choose_features)
+    corpus = Recipe("paper").corpus_of(FileRun([states]).decoded(), CardIndex(load_cards()))
     reference, _ = corpus.featurizer(corpus.reference)
-    main, trained, everything = paper.main_features(corpus), Trained(), np.ones(len(corpus.labels), bool)
+    main, trained, everything = (
+        paper.main_features(corpus),
+        Trained(corpus.featurizer),
+        np.ones(len(corpus.labels), bool),
+    )
     for role, features, trees in (("main", main, 3599), ("second", paper.SECOND_FEATURES, 3547)):
         # oneDAL cannot load categorical splits, so heroes are plain numbers here.
-        forests = ForestTrainer(corpus, features, paper.FOREST, categories=())
+        forests = ForestTrainer(
+            corpus.matrix, corpus.featurizer.names, corpus.labels, features, paper.FOREST, categories=()
+        )
         text = forests.train(everything, None, 0, trees, lambda _: None)
         member = Member("forest", f"{role}.txt", paper.WEIGHTS[role])
         trained.add(member, text.encode(), forests.raw_scores(text, reference))

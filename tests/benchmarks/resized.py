@@ -1,7 +1,7 @@
-"""Blends of any size, made from the starter model with no training and no LightGBM.
+"""Blends of any size, made from a stored model of the paper's recipe with no training and no LightGBM.
 
-A forest is the starter's trees, repeated up to the wanted number, and its raw score is scaled back down. A net is
-the starter's. So the trees, thresholds and nets are real ones, and only the scores mean nothing.
+A forest is that model's trees, repeated up to the wanted number, and its raw score is scaled back down. A net is
+its own. So the trees, thresholds and nets are real ones, and only the scores mean nothing.
 """
 
 import re
@@ -15,7 +15,7 @@ from hearthcast.schemas.manifest import Manifest
 from hearthcast.stream.decoding.validation import conform
 from hearthcast.stream.folders import CARDS, REFERENCE, read_folder, read_table
 from hearthcast.stream.model.blend import Blend
-from hearthcast.stream.model.folder import STARTER
+from tests.support import PAPER_MODEL
 
 PAPER_SIZE = {"main": 3599, "second": 3547}
 ONE_OF_THE_ENSEMBLE = {"main": 3000, "early": 1037, "second": 3000}
@@ -24,7 +24,7 @@ ONE_OF_THE_ENSEMBLE = {"main": 3000, "early": 1037, "second": 3000}
 
 class Resized:
     def __init__(self, trees, copies=1, categories=True):
-        manifest, self.files = read_folder(STARTER, "states", Manifest)
+        manifest, self.files = read_folder(PAPER_MODEL, "states", Manifest)
         members = []
         for member in manifest.members:
             role, data = member.file.partition("-")[0], self.files[member.file]

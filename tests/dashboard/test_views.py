@@ -143,6 +143,11 @@ def test_live_game_leads_to_its_curve_and_swings(reader, farm):
         [str(swing["turn"]), percent(chances[swing["point"] - 1]), percent(chances[swing["point"]])]
         for swing in game["swings"]
     ]
+    told = farm.get("/v1/reasons", game_id=game["game_id"], run=game["run"])["states"]
+    assert len(told) == len(chances)
+    reasons = [reason for one in told for text in (one["score"], one["swing"]) if text for reason in text.split("; ")]
+    assert reasons
+    expect(reader.panel("Why").get_by_role("listitem")).to_have_text(reasons)
 
 
 def test_model_view_shows_the_apis_calibration_turns_and_drift(reader, farm):

@@ -12,9 +12,22 @@ from sklearn import metrics
 
 from hearthcast.stream.api.event_stream import MAX_READERS
 from hearthcast.stream.encoding.arrow import arrow_stream
+from hearthcast.stream.explanation import explain_scores, explain_swings
 from tests.recount import Recount, tallies
 from tests.services import Service, listening_addresses
-from tests.support import ROOT, hearthcast, line, lines, read_csv, sample, states, table_of, wait_for, whole_games
+from tests.support import (
+    ROOT,
+    decoded,
+    hearthcast,
+    line,
+    lines,
+    read_csv,
+    sample,
+    states,
+    table_of,
+    wait_for,
+    whole_games,
+)
 
 FRIEND = "https://charts.example"
 HOSTILE = "=cmd|'/C calc'!A0\"; DROP TABLE games; --/<b>"
@@ -153,6 +166,22 @@ def test_curve_is_in_the_order_of_play_and_seen_by_the_results_player(full):
     changes = [after - before for before, after in itertools.pairwise(chances)]
     assert game["swings"][0]["change"] == pytest.approx(max(changes, key=abs), abs=1e-6)
     assert game in full.items("/v1/live", limit=200)
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_reasons_follow_the_curve_and_are_told_for_the_results_player(full, starter, first):
+    game_id = next(one["game_id"] for one in EVENTS if "turn" in one and one.get("first", True) is first)
+    seen = decoded(lines(one for one in EVENTS if "turn" in one and one["game_id"] == game_id)).states
+    told = full.get("/v1/reasons", game_id=game_id, run="fireplace")["states"]
+    assert [one["gamestate_id"] for one in told] == seen["gamestate_id"].to_pylist()
+    assert [one["score"] for one in told] == explain_scores(starter, seen, turned=not first).to_pylist()
+    swings = explain_swings(starter, seen[:-1], seen[1:], turned=not first).to_pylist()
+    assert [one["swing"] for one in told] == [None, *swings]
+
+
+def test_game_with_no_states_has_no_reasons(full):
+    game_id = next(one["game_id"] for one in EVENTS if "winner" in one and one["run"] == "hearthbreaker")
+    assert full.get("/v1/reasons", game_id=game_id)["states"] == []
 
 
 def test_excluded_run_leaves_every_figure_and_snapshot_until_it_is_taken_back(full, tmp_path):

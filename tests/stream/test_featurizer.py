@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.features import tactics
 from hearthcast.stream.features.catalogue import FORMULAS
 from hearthcast.stream.features.featurizer import Featurizer
 from tests.support import busy_state, cards_of, decoded, lines, states
@@ -66,6 +67,85 @@ def plain_features(state, known):
         "pls.hp_dif": found["pl.hp"] - found["op.hp"],
         "pls.hp_dif_to_hp": (found["pl.hp"] - found["op.hp"]) / max(found["pl.hp"], 1),
     }
+
+
+def plain_tactics(state):
+    found, turn = {}, state["turn"]
+    for prefix, name, other in (("pl.", "player", "opponent"), ("op.", "opponent", "player")):
+        board, own, foe = state[name]["played_cards"], state[name]["hero"] | state[name]["stats"], state[other]
+        life, foe_life = (max(hero["hp"] + hero["armor"], 0) for hero in (own, foe["hero"]))
+        taunts = [card for card in foe["played_cards"] if card["taunt"] and not card["stealth"]]
+        wall = sum(card["hp_current"] + 2 * card["shield"] for card in taunts)
+        now = own["attack"] + sum(card["attack"] * (1 + card["windfury"]) for card in board if card["can_attack"])
+        later = max(own["attack"], 2 if own["weapon_durability"] else 0)
+        later += sum(card["attack"] * (1 + card["windfury"]) for card in board if not card["frozen"])
+        spent, mana, waiting = (
+            30 - own["deck_count"] - own["hand_count"],
+            own["crystals_current"],
+            state.get("active") == other,
+        )
+        own |= {
+            "first": state.get("first", True) == (name == "player"),
+            "active": state.get("active") == name,
+            "mana_to_use": mana if state.get("active") == name else 0,
+            "mana_wasted": mana if waiting else 0,
+            "power_wasted": waiting and mana >= 2 and not own["special_skill_used"],
+            "ramp": own["crystals_all"] - min(turn, 10),
+            "life": life,
+            "life_root": life**0.5,
+            "health_lost_a_turn": (30 - own["hp"]) / max(turn, 1),
+            "cards": own["hand_count"] + len(board),
+            "cards_spent": spent,
+            "cards_spent_a_turn": spent / max(turn, 1),
+            "cards_lost": spent - len(board),
+            "cards_drawn": 30 - own["deck_count"] - turn,
+            "attack_root": sum(card["attack"] for card in board) ** 0.5,
+            "board_worth": sum(max(card["attack"] * card["hp_current"], 0) ** 0.5 for card in board),
+            "max_attack": max([0, *(card["attack"] for card in board)]),
+            "max_hp": max([0, *(card["hp_current"] for card in board)]),
+            "num_frail": sum(card["hp_current"] <= 1 for card in board),
+            "num_harmless": sum(card["attack"] == 0 for card in board),
+            "ready_attack": sum(card["attack"] for card in board if card["can_attack"]),
+            "damage_now": max(now - wall, 0),
+            "damage_next": max(later - wall, 0),
+            "lethal_now": np.clip(max(now - wall, 0) - foe_life, -15, 3),
+            "lethal_next": np.clip(max(later - wall, 0) - foe_life, -15, 5),
+            "clock": np.log((foe_life + wall + 1) / (later + 2)),
+            "race": max(np.roots([1, later + 1, -foe_life - wall])),
+        }
+        found |= {prefix + name: value for name, value in own.items()}
+
+    mana, crystals = found["pl.crystals_current"], found["pl.crystals_all"]
+    minions, spells, weapons = (
+        [card for card in state["player"]["hand"] if card["type"] == kind] for kind in ("MINION", "SPELL", "WEAPON")
+    )
+    for prefix, cards in (("m", minions), ("s", spells)):
+        found[f"{prefix}_num_playable"] = sum(card["crystals_cost"] <= mana for card in cards)
+        found[f"{prefix}_num_held_back"] = sum(card["crystals_cost"] < crystals for card in cards)
+    return found | {
+        "m_stats_soon": sum(
+            (one["attack"] + one["hp"]) / (1 + max(one["crystals_cost"] - crystals, 0)) for one in minions
+        ),
+        "m_cheapest": min([11, *(card["crystals_cost"] for card in minions)]),
+        "m_taunt_hp": sum(card["hp"] for card in minions if card["taunt"]),
+        "w_damage": sum(card["attack"] * card["durability"] for card in weapons),
+        "lead.life": found["pl.life"] - found["op.life"],
+    }
+
+
+def test_tactics_are_what_the_plain_featurizer_gives(starter):
+    names = [
+        *(f"{side}.{name}" for side in ("pl", "op") for name in tactics.OF_A_SIDE),
+        *tactics.OF_THE_HAND,
+        "lead.life",
+    ]
+    some = [*states(3000), *states(200, start=-200)]
+    del some[0]["active"]
+    matrix, _ = Featurizer(names, starter.featurize.cards, HEROES)(decoded(lines(some)).states)
+    expected = list(map(plain_tactics, some))
+    for name, values in zip(names, matrix, strict=True):
+        np.testing.assert_allclose(values, [one[name] for one in expected], rtol=1e-6, atol=1e-7, err_msg=name)
+        assert values.std() > 0, f"the sample never varies {name}"
 
 
 @pytest.fixture(scope="module")
