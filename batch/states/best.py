@@ -10,7 +10,7 @@ from hearthcast.batch.reporting import Report
 from hearthcast.batch.states.calibration import Calibration, Opinions, calibrate
 from hearthcast.batch.states.corpus import CardRanking, Corpus
 from hearthcast.batch.states.folds import FOLDS, folds_by_game
-from hearthcast.batch.states.forest_training import ForestTrainer
+from hearthcast.batch.states.forest_training import ForestTrainer, mean_of
 from hearthcast.batch.states.hindsight import Hindsight
 from hearthcast.batch.states.saving import Trained
 from hearthcast.batch.states.sides import Matrix, Sides
@@ -44,14 +44,14 @@ _LEADS = [
 FOREST = {
     "objective": "cross_entropy",
     "metric": "cross_entropy",
-    "learning_rate": 0.15,
+    "learning_rate": 0.2,
     "num_leaves": 12,
     "max_depth": 4,
     "feature_fraction": 0.3,
     "lambda_l2": 50,
     "max_bin": 31,
 }
-MAX_TREES, PATIENCE, MAX_FOREST_STATES = 250, 30, 400_000
+MAX_TREES, PATIENCE, MAX_FOREST_STATES = 180, 30, 400_000
 
 
 def choose_features(_: CardRanking) -> list[str]:
@@ -63,12 +63,12 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, devi
     """Train on the first `folds` of the nine folds, once for each seed. Only nets use the device."""
     fold_of, names = folds_by_game(corpus), corpus.featurizer.names
     with device.naming_faults():
-        trainers, teachers, forests, opinions = _Trainers(corpus, device), [], {}, []
+        trainers, teachers, forests, opinions = _Trainers(corpus, device), [], [], []
         for number, (fold, seed) in enumerate(product(range(folds), seeds)):
             teacher, forest = trainers.train(fold_of == fold, seed * FOLDS + fold, lambda doing: report(number, doing))  # noqa: B023
             opinions.append(trainers.opinions(teacher, forest, fold_of == fold))
             teachers.append(teacher)
-            forests[f"forest-f{fold}-s{seed}.txt"] = forest
+            forests.append(forest)
         views = [Opinions(*map(np.concatenate, zip(*view, strict=True))) for view in zip(*opinions, strict=True)]
         calibration = calibrate(
             Opinions(*map(np.concatenate, zip(*views, strict=True))), trainers.hindsight.games * folds / FOLDS
@@ -85,9 +85,11 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, devi
         Trained(featurizer, vectors, _evaluation(calibration, views)),
         featurizer(corpus.reference),
     )
-    for file, text in forests.items():
-        member = Member("forest", file, calibration.forest_weight / len(forests), scale=calibration.forest_scale)
-        trained.add(member, text.encode(), trainers.forests.raw_scores(text, reference))
+    member, text = (
+        Member("forest", "forest.txt", calibration.forest_weight, scale=calibration.forest_scale),
+        mean_of(forests),
+    )
+    trained.add(member, text.encode(), trainers.forests.raw_scores(text, reference))
     member = Member("net", "net.safetensors", 1 - calibration.forest_weight, trainers.nets.layout.features)
     inputs = NetInputs(trainers.nets.layout.features, featurizer.names, len(featurizer.heroes))
     trained.add(member, net.to_bytes(), net.raw_scores(inputs(reference)).astype(np.float64))

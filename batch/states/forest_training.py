@@ -13,8 +13,22 @@ from hearthcast.stream.threads import cpu_budget
 
 PATIENCE = 200
 
+_END = "end of trees\n"
 # Half of a model's text, and LightGBM loads and predicts without it.
 _TRAINING_NOTES = re.compile(r"^(tree_sizes|split_gain|leaf_weight|internal_value|internal_weight)=.*\n", re.M)
+
+
+def mean_of(texts: Sequence[str]) -> str:
+    """One forest whose raw score is the mean of these, which have the same features."""
+
+    def shrunk(values: re.Match[str]) -> str:
+        return " ".join(repr(float(value) / len(texts)) for value in values[0].split())
+
+    trees = []
+    for text in texts:
+        head, *some = re.split(r"^Tree=\d+\n", text.partition(_END)[0], flags=re.M)
+        trees += [re.sub(r"(?<=\nleaf_value=).*", shrunk, tree) for tree in some]
+    return head + "".join(f"Tree={number}\n{tree}" for number, tree in enumerate(trees)) + _END
 
 
 class ForestTrainer:

@@ -22,11 +22,12 @@ HABITS = (
 )
 """A teacher also learns each side's mean of these over the game, which tells styles of play apart."""
 
-TEACHER, STUDENT = Shape(96, 32, plain=False, habits=len(HABITS)), Shape(56, 16, plain=True)
+TEACHER, STUDENT = Shape(96, 32, plain=False, habits=len(HABITS)), Shape(48, 16, plain=True)
 
 _RATE, _STEPS_A_PASS = 0.01, 180
 _PASSES, _PASSES_WITHOUT_GAMES, _MEMORY = 5, 2, 2
 _LESSONS, _PASSES_A_LESSON, _LESSON_STATES = 4, 4, 800_000
+_STATES_A_THREAD, _MAX_THREADS = 300_000, 4
 _DROPOUT, _DROPOUT_GAMES = 0.2, 10_000
 _QUIRK_COST, _VECTOR_COST, _VECTOR_GAMES = 1.5, 6.0, 5000
 """With few games, a net can tell each by its cards and learn its winner by heart, so card vectors are kept short."""
@@ -62,7 +63,8 @@ class _Descent:
 class TwinTrainer:
     def __init__(self, corpus: Corpus, features: Sequence[str], hindsight: Hindsight, device: torch.device) -> None:
         self._corpus, self._hindsight, self._sides = corpus, hindsight, Sides(corpus.featurizer.names)
-        torch.set_num_threads(cpu_budget())
+        # Small batches lose more to the handing out of work than they gain.
+        torch.set_num_threads(min(cpu_budget(), len(corpus.labels) // _STATES_A_THREAD + 1, _MAX_THREADS))
         self.layout = Layout(corpus, features, device)
         self._habits = [corpus.featurizer.names.index(f"{side}.{name}") for side in ("pl", "op") for name in HABITS]
 
@@ -98,7 +100,7 @@ class TwinTrainer:
         rng, everything = np.random.default_rng(seed), np.ones(len(self._corpus.labels), np.bool_)
         net = TwinNet(self.layout, STUDENT)
         lessons = int(np.clip(_LESSON_STATES / len(everything), 1, _LESSONS))
-        descent = _Descent(net, len(everything), lessons * _PASSES_A_LESSON, 100, rng)
+        descent = _Descent(net, len(everything), lessons * _PASSES_A_LESSON, 5 * _MEMORY, rng)
         for number in range(lessons):
             report(f"lesson {number + 1}")
             for rows in self._hindsight.parts(everything, rng):

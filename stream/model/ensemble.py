@@ -13,7 +13,7 @@ from hearthcast.stream.model.kernel import raw_scores
 from hearthcast.stream.model.mixing import Mixer
 from hearthcast.stream.model.net import Net, NetInputs
 
-_NET_ROWS = 2048
+_NET_ROWS = 1024
 """States that go through a net at once, which keeps its activations in the cache."""
 
 

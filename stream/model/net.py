@@ -16,13 +16,15 @@ class NetInputs:
 
     def __init__(self, names: Sequence[str], features: Sequence[str], heroes: int) -> None:
         self.numbers = np.array([features.index(name) for name in names if name not in HEROES], np.intp)
-        self.heroes = [features.index(name) for name in names if name in HEROES]
-        self.codes = np.arange(heroes, dtype=np.float32)[:, None]
-        self.width = len(self.numbers) + len(self.heroes) * heroes
+        of_heroes = np.array([features.index(name) for name in names if name in HEROES], np.intp)
+        self.rows = np.concatenate([self.numbers, of_heroes.repeat(heroes)])
+        self.codes = np.tile(np.arange(heroes, dtype=np.float32), len(of_heroes))[:, None]
+        self.width = len(self.rows)
 
     def __call__(self, matrix: NDArray[np.float32]) -> torch.Tensor:
-        one_hot = [matrix[row] == self.codes for row in self.heroes]
-        return torch.from_numpy(np.concatenate([matrix[self.numbers], *one_hot], dtype=np.float32)).T
+        inputs = matrix[self.rows]
+        np.equal(inputs[len(self.numbers) :], self.codes, out=inputs[len(self.numbers) :], casting="unsafe")
+        return torch.from_numpy(inputs).T
 
 
 class Net(torch.nn.Module):

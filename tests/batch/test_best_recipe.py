@@ -16,7 +16,7 @@ from hearthcast.stream.model.net import NetInputs
 from hearthcast.stream.quality import Tally
 from tests.support import busy_state, decoded, hearthcast, lines, states, whole_games
 
-GAMES = 500
+GAMES = 600
 
 
 def only_states(events):
@@ -52,7 +52,8 @@ def train(corpus_of, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def games():
-    return whole_games(GAMES)
+    """With the states of first seats only."""
+    return [event for event in whole_games(GAMES) if event.get("first", True)]
 
 
 @pytest.fixture(scope="module")
@@ -67,10 +68,10 @@ def model(games, tmp_path_factory):
     return load_model(folder)
 
 
-def test_default_is_a_blend_of_forests_and_one_net_with_priors(model):
+def test_default_is_a_blend_of_a_forest_and_one_net_with_priors(model):
     manifest = model.manifest
     assert (manifest.training.recipe, manifest.format) == ("best", 2)
-    assert [member.kind for member in manifest.members] == ["forest", "forest", "net"]
+    assert [member.kind for member in manifest.members] == ["forest", "net"]
     assert sum(member.weight for member in manifest.members) == pytest.approx(1)
     assert sorted(manifest.bots) == ["face", "random", "trade"]
     assert manifest.evaluation["blend"].auc > manifest.evaluation["without names"].auc
@@ -84,8 +85,7 @@ def test_names_help_and_the_state_alone_scores_as_a_model_without_them_does(mode
     assert nameless.auc > quality(alone, others).auc - 0.01 > 0.79
 
 
-def test_model_of_first_seats_scores_second_seats_too(model, games, others):
-    assert all(state.get("first", True) for state in only_states(games))
+def test_model_of_first_seats_scores_second_seats_too(model):
     seconds = without([state for state in states(None) if state.get("first") is False], *PLAYERS)
     found = quality(model, seconds)
     assert found.auc > 0.8
@@ -184,7 +184,7 @@ def test_served_net_is_the_twin_and_both_sides_agree_but_for_the_hand(corpus_of,
 
 
 def test_returns_weigh_the_later_turns_of_one_seats_game_whatever_the_order_of_the_states(corpus_of):
-    (state,) = without(states(1), *PLAYERS)
+    (state,) = without(states(1), "first", *PLAYERS)
     course = [(1, "player", 0.1), (1, "opponent", 0.2), (3, "player", 0.3), (3, "player", 0.4)]
     some = [state | {"turn": turn, "active": active, "decision": 1} for turn, active, _ in course]
     some += [some[3] | {"first": False, "decision": 0}, *without([some[0] | {"decision": 0}] * 2, "game_id")]

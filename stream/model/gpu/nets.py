@@ -52,8 +52,7 @@ class DeviceNets:
     def __init__(self, inputs: NetInputs, nets: Sequence[Net], device: torch.device) -> None:
         fan_in = (inputs.width // _DEPTH + 1) * _DEPTH
         self._numbers = len(inputs.numbers)
-        rows = np.concatenate([inputs.numbers, np.repeat(inputs.heroes, len(inputs.codes))]).astype(np.int64)
-        codes = np.tile(inputs.codes.ravel(), len(inputs.heroes))
+        rows, codes = inputs.rows.astype(np.int64), inputs.codes.ravel()
         # Padding is a one-hot input whose code nothing equals.
         padding = (0, fan_in - inputs.width)
         self._rows = torch.from_numpy(np.pad(rows, padding)).to(device)
