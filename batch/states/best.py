@@ -1,6 +1,7 @@
 """The default recipe: for each fold a twin net and a forest that learn from hindsight; then the nets made one."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -61,18 +62,16 @@ def choose_features(_: CardRanking) -> list[str]:
 
 def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, device: Device = CPU) -> Trained:
     """Train on the first `folds` of the nine folds, once for each seed. Only nets use the device."""
-    fold_of, names = folds_by_game(corpus), corpus.featurizer.names
+    fold_of, teachers, forests, opinions = folds_by_game(corpus), [], [], []
     with device.naming_faults():
-        trainers, teachers, forests, opinions = _Trainers(corpus, device), [], [], []
+        trainers = _Trainers(corpus, device)
         for number, (fold, seed) in enumerate(product(range(folds), seeds)):
-            teacher, forest = trainers.train(fold_of == fold, seed * FOLDS + fold, lambda doing: report(number, doing))  # noqa: B023
+            teacher, forest = trainers.train(fold_of == fold, (seed * FOLDS + fold) % 2**31, partial(report, number))
             opinions.append(trainers.opinions(teacher, forest, fold_of == fold))
             teachers.append(teacher)
             forests.append(forest)
-        views = [Opinions(*map(np.concatenate, zip(*view, strict=True))) for view in zip(*opinions, strict=True)]
-        calibration = calibrate(
-            Opinions(*map(np.concatenate, zip(*views, strict=True))), trainers.hindsight.games * folds / FOLDS
-        )
+        views = [Opinions.joined(view) for view in zip(*opinions, strict=True)]
+        calibration = calibrate(Opinions.joined(views), trainers.hindsight.games * folds / FOLDS)
 
         def teach(matrix: Matrix, log_odds: NDArray[np.float32]) -> NDArray[np.floating]:
             return calibration.net_chances(log_odds, *trainers.circumstances(matrix))
@@ -80,19 +79,15 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, devi
         student = trainers.nets.student(teach, teachers, seeds[0], lambda step: report(number, f"one net, {step}"))
         net, vectors = student.served()
 
-    featurizer = Featurizer([*names, *SUMS], corpus.featurizer.cards, corpus.featurizer.heroes, corpus.priors, vectors)
-    trained, (reference, _) = (
-        Trained(featurizer, vectors, _evaluation(calibration, views)),
-        featurizer(corpus.reference),
-    )
-    member, text = (
-        Member("forest", "forest.txt", calibration.forest_weight, scale=calibration.forest_scale),
-        mean_of(forests),
-    )
-    trained.add(member, text.encode(), trainers.forests.raw_scores(text, reference))
-    member = Member("net", "net.safetensors", 1 - calibration.forest_weight, trainers.nets.layout.features)
-    inputs = NetInputs(trainers.nets.layout.features, featurizer.names, len(featurizer.heroes))
-    trained.add(member, net.to_bytes(), net.raw_scores(inputs(reference)).astype(np.float64))
+    cards, heroes, net_features = corpus.featurizer.cards, corpus.featurizer.heroes, trainers.nets.layout.features
+    featurizer = Featurizer([*corpus.featurizer.names, *SUMS], cards, heroes, corpus.priors, vectors)
+    reference, _ = featurizer(corpus.reference)
+    trained, forest = Trained(featurizer, vectors, _evaluation(calibration, views)), mean_of(forests)
+    member = Member("forest", "forest.txt", calibration.forest_weight, scale=calibration.forest_scale)
+    trained.add(member, forest.encode(), trainers.forests.raw_scores(forest, reference))
+    member = Member("net", "net.safetensors", 1 - calibration.forest_weight, net_features)
+    raw = net.raw_scores(NetInputs(net_features, featurizer.names, len(heroes))(reference))
+    trained.add(member, net.to_bytes(), raw.astype(np.float64))
     return trained
 
 
@@ -119,10 +114,8 @@ class _Trainers:
         self.forests = ForestTrainer(matrix, self._names, corpus.labels[self._sample], self._names, settings)
 
     def train(self, held_out: NDArray[np.bool_], seed: int, report: Callable[[str], None]) -> tuple[TwinNet, str]:
-        teacher, targets = (
-            self.nets.teacher(~held_out, seed, lambda step: report(f"net, {step}")),
-            self._corpus.labels.copy(),
-        )
+        teacher = self.nets.teacher(~held_out, seed, lambda step: report(f"net, {step}"))
+        targets = self._corpus.labels.copy()
         for rows in self.hindsight.parts(~held_out, np.random.default_rng(0)):
             targets[rows] = self.nets.returns(teacher, self._corpus.matrix.take(rows, axis=1), rows)
         targets, held_out = targets[self._sample], held_out[self._sample]

@@ -1,5 +1,6 @@
 """Fits the weight and the boldness of the nets and the forests to games that they did not see."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,10 @@ class Opinions(NamedTuple):
     named: NDArray[np.bool_]
     """Whether any bot or deck is known."""
     label: Floats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Opinions"]) -> "Opinions":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Calibration(NamedTuple):

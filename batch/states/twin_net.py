@@ -51,7 +51,9 @@ class Layout:
 
         sample = self._inputs(corpus.matrix[:, :: len(corpus.labels) // _MOMENT_STATES + 1]).to(device)
         sample = torch.cat([sample, sample[:, self.mirror[len(SUMS) :] - len(SUMS)]])
-        self.mean, self.spread = sample.mean(0), (sample.var(0) + _LEAST_VARIANCE).sqrt()
+        # Nothing is learnt of an input that never varies, so it must count for nothing when it does.
+        self.mean, variance = sample.mean(0), sample.var(0)
+        self.spread = torch.where(variance > 0, (variance + _LEAST_VARIANCE).sqrt(), torch.inf)
 
         # Place 0 is for no card.
         self.seen = np.union1d(np.flatnonzero(np.bincount(corpus.held.ravel())), [0])

@@ -146,6 +146,7 @@ def test_states_as_bare_as_the_challenges_train_and_the_same_seed_gives_the_same
     first, again = train(bare), train(bare)
     assert first.manifest.checksums == again.manifest.checksums
     assert quality(first, others).auc > 0.78
+    np.testing.assert_array_equal(scores(first, others), scores(first, without(others, "active")))
 
 
 def test_a_dozen_games_train(train):
