@@ -22,6 +22,10 @@ COMMANDS = {
     "evaluate": "hearthcast.batch.commands.evaluate",
     "nightly": "hearthcast.batch.commands.nightly",
     "models": "hearthcast.stream.commands.models",
+    "dead-letters": "hearthcast.stream.commands.dead_letters",
+    "backup": "hearthcast.batch.commands.backup",
+    "restore": "hearthcast.stream.commands.restore",
+    "accept-loss": "hearthcast.stream.commands.accept_loss",
 }
 
 

@@ -233,7 +233,11 @@ class StoreMetrics(ScoringMetrics):
             "rejects": self._counter("stored_rejects_total", "Rejects stored, the store's own among them."),
             "late_states": self._counter("late_states_total", "States of games that had left the window."),
         }
+        self.failures = self._counter("store_failures_total", "Appends, and steps of upkeep, that failed.", "during")
+        for during in ("append", "upkeep"):
+            self.failures.labels(during)
         self._lag = gauge("store_lag_messages", "Ledger messages not yet stored.")
+        self.unsent_letters = gauge("store_unsent_letters", "The store's own rejects that are not yet on Kafka.")
         self._size = gauge("store_size_bytes", "Size of the store's folder.")
         self._drift = gauge("input_drift", "The largest population stability index of any feature.")
         self._quality = {

@@ -13,6 +13,7 @@ from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.kafka.ledger_reader import LedgerReader
+from hearthcast.stream.kafka.letter_sender import LetterSender
 from hearthcast.stream.kafka.settings import KafkaSettings
 from hearthcast.stream.metrics import StoreMetrics
 from hearthcast.stream.model.blend import Blend
@@ -29,8 +30,9 @@ from hearthcast.stream.stopping import Loop
 from hearthcast.stream.store.database import Database
 from hearthcast.stream.store.drift import DriftMeter
 from hearthcast.stream.store.live_quality import live_quality
+from hearthcast.stream.store.offsets import Offsets
 from hearthcast.stream.store.snapshots import Snapshots
-from hearthcast.stream.store.store import Appended, Offsets, Retention, Store
+from hearthcast.stream.store.store import Appended, Retention, Store
 
 MAX_REQUEST_RECORDS = 250_000
 
@@ -58,10 +60,11 @@ class Service:
         self.store = Store(database, cards, retention)
         self.snapshots, self.drift = Snapshots(database, self.store.samples), DriftMeter(database, self.store.samples)
         self._health = [Health()]
-        self.reader = None
+        self.reader = self.letters = None
         if kafka:
             self._health.append(Health())
-            self.reader = LedgerReader(kafka, self.store.offsets, self.append, self._health[-1])
+            self.reader = LedgerReader(kafka, database, self.append, self._health[-1])
+            self.letters = LetterSender(kafka, self.store)
 
     @property
     def live(self) -> bool:
@@ -76,7 +79,7 @@ class Service:
         return self.reader.lag if self.reader else 0
 
     def loops(self) -> list[Loop]:
-        optional = [part.run for part in (self.reader, self.runs, self.schedule) if part]
+        optional = [part.run for part in (self.reader, self.letters, self.runs, self.schedule) if part]
         return [self._keep_up, self._beat, self.models.follow, *optional]
 
     def score(self, message: bytes) -> Scored:
@@ -90,7 +93,7 @@ class Service:
         return scored, self.append(ledger_tables(scored, lambda _: "http", np.array([published_at]))).refused
 
     def append(self, ledger: Mapping[str, pa.Table], offsets: Offsets | None = None) -> Appended:
-        with self.metrics.commits.time():
+        with self.metrics.commits.time(), self.metrics.failures.labels("append").count_exceptions():
             appended = self.store.append(ledger, offsets)
         waits = time.time() - all_scores(ledger)["published_at"].cast(pa.int64()).to_numpy() / 1e6
         self.metrics.count_stored(appended, waits)
@@ -102,7 +105,8 @@ class Service:
             self._health[0].report(ready=True)
             if stop.wait(min(_UPKEEP_SECONDS, self.store.retention.window.total_seconds() / 2)):
                 return
-            self.store.upkeep()
+            failures = self.store.upkeep(caught_up=not self.reader or self.reader.caught_up)
+            self.metrics.failures.labels("upkeep").inc(failures)
 
     def _beat(self, stop: threading.Event) -> None:
         while not stop.wait(BEAT_SECONDS):
@@ -112,6 +116,7 @@ class Service:
         blend = self.models.blend
         self.metrics.nightly.set(self.runs.newest_first if self.runs else [])
         with self.store.database.transaction() as sql:
+            self.metrics.unsent_letters.set(sql.value("SELECT count(*) FROM unsent_letters"))
             quality = {version: found.overall for version, found in live_quality(sql, None, blend.version).items()}
         drift = [feature["psi"] for feature in self.drift.measure(blend)["features"]]
         self.metrics.set_figures(self.lag, self.store.database.size(), quality, max(drift, default=None))

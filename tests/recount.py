@@ -11,8 +11,8 @@ HEROES |= {1066: "Shaman", 893: "Warlock", 7: "Warrior"}
 class Recount:
     """Takes simulated events, whose decks are all given by code."""
 
-    def __init__(self, events, rejected=0):
-        self.rejected = rejected
+    def __init__(self, events, rejected=0, unnamed=0):
+        self.rejected, self.unnamed = rejected, unnamed
         self.codes, self.results, self.states = {}, {}, set()
         for event in events:
             run = event.get("run", "default")
@@ -26,7 +26,7 @@ class Recount:
 
     @property
     def summary(self):
-        counts = {"states": len(self.states), "games": len(self.results), "decks": len(self.classes)}
+        counts = {"states": len(self.states) + self.unnamed, "games": len(self.results), "decks": len(self.classes)}
         return {**counts, "rejected": self.rejected, "waiting_games": 0}
 
     def outcomes(self, key):

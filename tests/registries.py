@@ -8,12 +8,17 @@ import uuid
 from urllib.parse import quote
 
 import httpx
+import pyarrow as pa
+from msgspec.structs import replace
 
 from deploy.kafka.broker import free_port
-from hearthcast.batch.folders import identity_of, write_folder
-from hearthcast.schemas.manifest import Folder
-from hearthcast.stream.folders import opening, read_folder
-from hearthcast.stream.model.folder import STARTER
+from hearthcast.batch.folders import identity_of, parquet_bytes, write_folder
+from hearthcast.schemas.events import STATE
+from hearthcast.schemas.manifest import Folder, Manifest
+from hearthcast.stream.decoding.validation import conform
+from hearthcast.stream.folders import CARDS, REFERENCE, opening, read_folder, read_table
+from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.model.folder import STARTER, load_model
 from hearthcast.stream.registry.registry import Kind
 from tests.support import wait_for
 
@@ -73,6 +78,19 @@ def plain_folder(parent, version, weights=None):
     manifest = Folder(**{**identity_of(files), "version": version}, kind="decks")
     write_folder(parent / (name := uuid.uuid4().hex), manifest, files, _load_plain)
     return parent / name
+
+
+def shifted_starter(folder, shift):
+    """A model that scores every state unlike the starter. Its version is the folder's name."""
+    manifest, files = read_folder(STARTER, "states", Manifest)
+    manifest = replace(manifest, members=[replace(one, shift=one.shift + shift) for one in manifest.members])
+    reference = read_table(files[REFERENCE])
+    states = pa.table(conform(STATE, reference["state"].combine_chunks())[0])
+    blend = Blend(manifest, read_table(files[CARDS]), files, states)
+    chances = pa.array(blend.predict(blend.reference))
+    files[REFERENCE] = parquet_bytes(reference.drop_columns("blend").append_column("blend", chances))
+    write_folder(folder, replace(manifest, **identity_of(files) | {"version": folder.name}), files, load_model)
+    return folder
 
 
 def starter_as(parent, version):

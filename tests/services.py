@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import uuid
+from contextlib import closing
 
 import httpx
 import pytest
@@ -12,7 +13,7 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.kafka.broker import Broker, UnavailableError, free_port
-from hearthcast.stream.kafka.cluster import prepare_topics
+from hearthcast.stream.kafka.cluster import network_client, prepare_topics
 from hearthcast.stream.kafka.settings import KafkaSettings
 from tests.support import COMMAND, lines, wait_for
 
@@ -37,10 +38,12 @@ class Service:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=120)
-        self._log = folder / f"service-{self.port}.log"
+        self._log = folder / f"{arguments[0]}-{self.port}-{uuid.uuid4().hex[:6]}.log"
+        self.process = self._launch(program, [*map(str, arguments), "--port", str(self.port)], env or {})
+
+    def _launch(self, program, arguments, env):
         with self._log.open("w") as log:
-            command = [*program, *map(str, arguments), "--port", str(self.port)]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **(env or {})})
+            return subprocess.Popen([*program, *arguments], stdout=log, stderr=log, env={**os.environ, **env})
 
     @property
     def log(self):
@@ -60,8 +63,9 @@ class Service:
 
     def items(self, path, **query):
         page = self.get(path, **({} if path == "/v1/live" else {"limit": 100_000}) | query)
-        assert page["next_offset"] is None
-        return page["items"]
+        if page["next_offset"] is None:
+            return page["items"]
+        return page["items"] + self.items(path, **query | {"offset": page["next_offset"]})
 
     def post(self, events):
         """Events that must all be accepted. Returns their scores."""
@@ -105,16 +109,19 @@ class Deployment:
         return places
 
     def read(self, topic, isolation="read_committed"):
+        return list(self.each(topic, isolation))
+
+    def each(self, topic, isolation="read_committed"):
         """All that a reader can see now."""
-        consumer = KafkaConsumer(**self.settings.client_config(), isolation_level=isolation, fetch_max_wait_ms=50)
-        partitions = [TopicPartition(topic, number) for number in range(self.settings.partitions)]
-        consumer.assign(partitions)
-        consumer.seek_to_beginning()
-        ends, messages = consumer.end_offsets(partitions), []
-        while any(consumer.position(partition) < end for partition, end in ends.items()):
-            messages += [message for some in consumer.poll(100, 5000).values() for message in some]
-        consumer.close()
-        return messages
+        config = {"isolation_level": isolation, "fetch_max_wait_ms": 50, "kafka_client": network_client}
+        with closing(KafkaConsumer(**self.settings.client_config(), **config)) as consumer:
+            partitions = [TopicPartition(topic, number) for number in range(self.settings.partitions)]
+            consumer.assign(partitions)
+            consumer.seek_to_beginning()
+            ends = consumer.end_offsets(partitions)
+            while any(consumer.position(partition) < end for partition, end in ends.items()):
+                for messages in consumer.poll(100, 5000).values():
+                    yield from messages
 
     def scores(self):
         """A (run, game, state, probability) for each score."""

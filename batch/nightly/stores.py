@@ -1,10 +1,11 @@
-"""The store that a nightly run learns from, live or stopped: its snapshot, and the registry that goes with it."""
+"""A store, live or stopped: its snapshot or its backup, and the registry that goes with it."""
 
 import logging
 import shutil
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote
 
 import msgspec
@@ -14,7 +15,7 @@ from hearthcast.stream.api.client import answer_of
 from hearthcast.stream.commands.options import REGISTRY_FOLDER
 from hearthcast.stream.locations import HIDDEN
 from hearthcast.stream.registry.registry import Registry
-from hearthcast.stream.store.database import FILE, Database, HeldError
+from hearthcast.stream.store.database import Database, HeldError, look_for_store
 from hearthcast.stream.store.samples import Samples
 from hearthcast.stream.store.snapshots import Snapshots
 from hearthcast.stream.store.store import Retention
@@ -61,6 +62,10 @@ class LiveStore:
                 raise HearthcastError(f"the download of {name} from {self._url} was cut short")
         return copy
 
+    def back_up(self, file: IO[bytes]) -> None:
+        with answer_of(self._url, "/v1/backup", "get a backup from", b"", _SNAPSHOT_SECONDS) as answer:
+            shutil.copyfileobj(answer, file)
+
     def close(self) -> None:
         pass
 
@@ -90,9 +95,15 @@ class StoppedStore:
         return Registry(models or self._data / REGISTRY_FOLDER, create=True)
 
     def snapshot(self, scratch: Path) -> Path:
-        assert self._database
         with closing(self):
-            return Snapshots(self._database, Samples(self._data / "samples", Retention().sample_budget)).take()
+            return self._snapshots().take()
+
+    def back_up(self, file: IO[bytes]) -> None:
+        self._snapshots().back_up(file)
+
+    def _snapshots(self) -> Snapshots:
+        assert self._database
+        return Snapshots(self._database, Samples(self._data / "samples", Retention().sample_budget))
 
     def close(self) -> None:
         if self._database:
@@ -102,10 +113,7 @@ class StoppedStore:
 
 def store_in(data: Path) -> LiveStore | StoppedStore:
     """A holder with no address is a server that is starting, or another run that is taking its snapshot."""
-    if not (data / FILE).exists():
-        raise HearthcastError(
-            f"{data} holds no store; name the folder of `serve` with --data, or its address with --url"
-        )
+    look_for_store(data, ", or its address with --url")
     for attempt in range(2 * _WAIT_SECONDS):
         try:
             return StoppedStore(data)

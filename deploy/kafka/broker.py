@@ -53,6 +53,10 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+
+
 def _listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -61,7 +65,10 @@ def _listening(port: int) -> bool:
 class Broker:
     """Keeps its data in a folder, so it can be stopped and started again."""
 
-    def __init__(self, folder: Path, port: int | None = None, settings: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, port: int | None = None, settings: dict[str, str] | None = None, cluster_id: str = ""
+    ) -> None:
+        self._cluster_id = cluster_id or new_cluster_id()
         self.folder, self.port = folder.absolute(), port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         controller = f"127.0.0.1:{free_port()}"
@@ -87,19 +94,22 @@ class Broker:
             **(settings or {}),
         }
 
+    @property
+    def running(self) -> bool:
+        return hasattr(self, "process") and self.process.poll() is None
+
     def start(self) -> "Broker":
         if _listening(self.port):
             raise RuntimeError(f"{self.address} is in use")
         self.folder.mkdir(parents=True, exist_ok=True)
         properties, log = self.folder / "server.properties", self.folder / "broker.log"
         properties.write_text("".join(f"{name}={value}\n" for name, value in self.settings.items()))
-        with log.open("w") as output:
+        with log.open("a") as output:
             if not (self.folder / "data/meta.properties").exists():
-                cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
                 storage = [
                     "kafka.tools.StorageTool",
                     "format",
-                    f"--cluster-id={cluster}",
+                    f"--cluster-id={self._cluster_id}",
                     "-c",
                     str(properties),
                 ]

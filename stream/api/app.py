@@ -28,6 +28,7 @@ from hearthcast.stream.api import (
 )
 from hearthcast.stream.api.gate import Gate
 from hearthcast.stream.service import Service
+from hearthcast.stream.store.database import BrokenError
 from hearthcast.stream.threads import cpu_budget
 
 log = logging.getLogger(__name__)
@@ -84,6 +85,12 @@ def create_app(service: Service, origins: Sequence[str], stopping: threading.Eve
         app.state.fault = app.state.fault or error
         stopping.set()
         return JSONResponse({"detail": f"the server is stopping, and stored nothing of this: {error}"}, 503)
+
+    @app.exception_handler(BrokenError)
+    async def store_broke(request: Request, error: Exception) -> Response:
+        app.state.fault = app.state.fault or error
+        stopping.set()
+        return JSONResponse({"detail": f"the server is stopping; send this again once it is back: {error}"}, 503)
 
     app.mount("/dashboard", StaticFiles(directory=DASHBOARD))
     app.add_middleware(CORSMiddleware, allow_origins=origins, allow_headers=["Last-Event-ID"], expose_headers=["Link"])

@@ -1,11 +1,12 @@
 """The store as a whole: its counts, its runs, its rejects, its health and its snapshots."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from fastapi import APIRouter, HTTPException
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, StreamingResponse
 
 from hearthcast.stream.api import shapes
 from hearthcast.stream.api.requests import CSV, Paging, Reading, Run, Running
@@ -101,6 +102,16 @@ def _described(snapshot: Path) -> dict[str, Any]:
 def take_snapshot(service: Running) -> Any:
     """Write a consistent copy of the database, as a DuckDB file."""
     return _described(service.snapshots.take())
+
+
+@router.post("/backup", response_class=StreamingResponse)
+def back_up(service: Running) -> StreamingResponse:
+    """Download a backup, as a zip file that `hearthcast restore` takes."""
+    # The file has no name, so it is gone however the download ends.
+    file = tempfile.TemporaryFile(dir=service.store.database.folder)  # noqa: SIM115
+    service.snapshots.back_up(file)
+    file.seek(0)
+    return StreamingResponse(iter(lambda: file.read(2**20), b""), media_type="application/zip")
 
 
 @router.get("/snapshots/{name}", response_class=FileResponse)

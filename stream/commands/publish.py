@@ -19,6 +19,9 @@ def publish(
     files: Files,
     settings: KafkaSettings,
     url: Annotated[str | None, typer.Option(help="A server that runs without Kafka.")] = None,
+    dead_letters: Annotated[
+        bool, typer.Option("--dead-letters", help="The files hold dead letters: publish their payloads.")
+    ] = False,
 ) -> None:
     """Publish the events in files, with --kafka or --url.
 
@@ -30,7 +33,7 @@ def publish(
 
     from hearthcast.stream.file_publishing import Publishing
 
-    publishing = Publishing(files)
+    publishing = Publishing(files, dead_letters)
     if url:
         publishing.to_server(url)
     else:

@@ -4,8 +4,10 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 from kafka import KafkaAdminClient, errors
+from kafka.net.compat import KafkaNetClient
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.kafka.settings import KafkaSettings
@@ -45,7 +47,24 @@ def keep_connected(
             stop.wait(_RETRY_SECONDS)
 
 
-def prepare_topics(settings: KafkaSettings) -> None:
+@contextmanager
+def once() -> Iterator[None]:
+    """For a command that does not try again."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise HearthcastError(f"Kafka failed: {error}") from None
+
+
+def network_client(**config: Any) -> KafkaNetClient:
+    """kafka-python drops `allow_auto_create_topics`, and a broker then makes a missing topic with one partition."""
+    client = KafkaNetClient(**config)
+    client.cluster.config["allow_auto_create_topics"] = False
+    return client
+
+
+@contextmanager
+def administering(settings: KafkaSettings) -> Iterator[KafkaAdminClient]:
     with _connection_complaints() as complaints:
         try:
             admin = KafkaAdminClient(**settings.client_config())
@@ -57,11 +76,18 @@ def prepare_topics(settings: KafkaSettings) -> None:
             kind = UnreachableError if isinstance(error, errors.KafkaError) else HearthcastError
             raise kind(f"cannot reach Kafka at {settings.kafka}: {cause}") from None
     with closing(admin):
+        yield admin
+
+
+def prepare_topics(settings: KafkaSettings) -> None:
+    with administering(settings) as admin:
         missing = sorted(set(settings.topics.all) - set(admin.list_topics()))
         if not missing:
             return
         replicas = min(3, len(admin.describe_cluster()["brokers"]))
-        layout = {"num_partitions": settings.partitions, "replication_factor": replicas}
+        # With three replicas, a write that only one of them has is not acknowledged.
+        configs = {"min.insync.replicas": "2"} if replicas == 3 else {}
+        layout = {"num_partitions": settings.partitions, "replication_factor": replicas, "configs": configs}
         for topic in admin.create_topics(dict.fromkeys(missing, layout), raise_errors=False)["topics"]:
             outcome = errors.for_code(topic["error_code"])
             if outcome is errors.NoError:

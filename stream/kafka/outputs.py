@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearthcast.schemas.topics import Topics
-from hearthcast.stream.encoding.dead_letters import dead_letter
+from hearthcast.stream.encoding.dead_letters import dead_letter, origin_text
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.encoding.scores import score_messages
 from hearthcast.stream.kafka.ledger_messages import Headers, to_messages
@@ -45,9 +45,7 @@ def outputs_of(
     for reject in scored.events.rejects.to_pylist():
         yield Output(topics.dead_letters, dead_letter(reject, origin(reject["message"]), scored.scored_at))
 
-    tables = ledger_tables(
-        scored, lambda number: "/".join(map(str, origin(number).values())), published_at, sample_share
-    )
+    tables = ledger_tables(scored, lambda number: origin_text(origin(number)), published_at, sample_share)
     # One key sends a batch's ledger to one partition, and so in few requests.
     batch_key = uuid.uuid4().bytes
     for value, headers in to_messages(tables):

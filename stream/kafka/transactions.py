@@ -5,6 +5,7 @@ from typing import Any
 
 from kafka import KafkaProducer
 
+from hearthcast.stream.kafka.cluster import network_client
 from hearthcast.stream.kafka.consumer import Taken
 from hearthcast.stream.kafka.outputs import Output
 from hearthcast.stream.kafka.settings import KafkaSettings
@@ -17,7 +18,7 @@ def writer_config(settings: KafkaSettings) -> dict[str, Any]:
         **settings.client_config(),
         "compression_type": "lz4",
         "batch_size": 2**18,
-        "allow_auto_create_topics": False,
+        "kafka_client": network_client,
         "metrics_enabled": False,
     }
 

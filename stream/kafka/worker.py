@@ -55,11 +55,13 @@ class Worker:
             in_hand.clear()
         messages = taken.messages
         while messages:
-            in_hand.append(self._start(Taken(messages, taken.group)))
+            in_hand.append(self._start(taken._replace(messages=messages)))
             messages = messages[len(in_hand[-1].taken.messages) :]
             self._commit(in_hand, producer, leave=1 if self.models.blend.device.triton else 0)
         if in_hand and not (taken.messages and consumer.has_backlog):
             self._commit(in_hand, producer)
+        if taken.passed and not taken.messages:
+            producer.commit(taken, [])
         self.metrics.set_lag(consumer.lag())
         self.health.report(ready=consumer.joined)
 
@@ -67,7 +69,7 @@ class Worker:
         """As many of the messages as make a batch."""
         with self.metrics.timing("frame"):
             batch, count = Batch.of_first([message.value for message in taken.messages], self.batch_records)
-        taken = Taken(taken.messages[:count], taken.group)
+        taken = taken._replace(messages=taken.messages[:count])
         return InHand(taken, publish_times(taken.messages, time.time()), start_batch(self.models.blend, batch))
 
     def _commit(self, in_hand: deque[InHand], producer: TransactionalProducer, leave: int = 0) -> None:

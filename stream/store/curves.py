@@ -1,6 +1,6 @@
 """Each game's win-probability curve, for a window; within it, a state counts once however often it comes."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -91,12 +91,16 @@ def _stored_states(sql: Sql, keys: Keys, opened: Keys) -> Keys:
     return extend(stored["key"].to_numpy(), stored["gamestate_id"])
 
 
-def expire_curves(sql: Sql, next_seq: int, window: timedelta, now: datetime) -> bool:
-    """Whole games leave, oldest first. Their keys stay, so that a replay of them counts nothing again."""
+def expire_curves(sql: Sql, next_seq: int, oldest: datetime | None) -> bool:
+    """Whole games leave, oldest first. Their keys stay, so that a replay of them counts nothing again.
+
+    With no `oldest`, they leave only to keep the window within its size.
+    """
     horizon = sql.value(
-        "SELECT coalesce(min(opened), $next_seq) FROM curves WHERE opened_at >= $oldest AND opened >= $lowest",
+        """SELECT coalesce(min(opened), $next_seq) FROM curves
+        WHERE opened_at >= coalesce($oldest::TIMESTAMP, opened_at) AND opened >= $lowest""",
         next_seq=next_seq,
-        oldest=now - window,
+        oldest=oldest,
         lowest=next_seq - MAX_WINDOW_STATES,
     )
     if not sql.run("INSERT INTO closed_curves SELECT key FROM curves WHERE opened < $horizon", horizon=horizon):

@@ -23,6 +23,9 @@ INCLUDED = "run NOT IN (SELECT run FROM excluded_runs)"
 OF_THE_RUN = f"{INCLUDED} AND run = coalesce($run, run)"
 """The same, narrowed to `$run` unless that is null."""
 
+WRITE_FAILURES = (duckdb.OperationalError, OSError)
+"""Of a full disk, say. The transaction is rolled back, and can be tried again."""
+
 _MEMORY_LIMIT = "512MB"
 
 
@@ -73,6 +76,15 @@ class HeldError(HearthcastError):
         """The holder's address, if it is a server on this host."""
 
 
+class BrokenError(HearthcastError):
+    """After a checkpoint has failed, DuckDB refuses all work until the file is opened again."""
+
+
+def look_for_store(folder: Path, advice: str = "") -> None:
+    if not (folder / FILE).exists():
+        raise HearthcastError(f"{folder} holds no store; name the folder of `serve` with --data{advice}")
+
+
 def connection_settings() -> dict[str, Any]:
     return {
         "threads": cpu_budget(),
@@ -111,14 +123,14 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Sql]:
         """Any thread may have one. Closing the cursor rolls back what was not committed."""
-        with self._connection.cursor() as cursor:
+        with self._cursor() as cursor:
             cursor.begin()
             yield Sql(cursor)
             cursor.commit()
 
     def execute(self, statement: str) -> None:
         """For statements that cannot be part of a transaction."""
-        with self._connection.cursor() as cursor:
+        with self._cursor() as cursor:
             cursor.execute(statement)
 
     def checkpoint(self) -> None:
@@ -141,6 +153,14 @@ class Database:
     def close(self) -> None:
         (self.folder / OWNER).unlink(missing_ok=True)
         self._connection.close()
+
+    @contextmanager
+    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        try:
+            with self._connection.cursor() as cursor:
+                yield cursor
+        except duckdb.FatalException as error:
+            raise BrokenError(f"DuckDB has given up on {self.path}; what it committed is safe: {error}") from None
 
     def _why_not(self, error: duckdb.Error) -> HearthcastError:
         if "lock" not in str(error).lower():

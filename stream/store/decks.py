@@ -47,6 +47,18 @@ def meet_decks(sql: Sql, lists: DeckLists, games: pa.Table, next_game: int) -> N
         ANTI JOIN deck_names USING (run, name) WHERE name NOTNULL GROUP BY ALL""",
         met=games,
     )
+    awaited = unknown.filter(pa.array(_define_codes(sql, lists, unknown, next_game), pa.bool_()))
+    if len(awaited):
+        AWAITED.add(sql, "unknown_names", unknown_names=awaited)
+
+
+def define_awaited_codes(sql: Sql, lists: DeckLists, next_game: int) -> None:
+    """A newer card table may know the hero of a deck code that the last could not read."""
+    _define_codes(sql, lists, sql.table("SELECT DISTINCT run, name FROM awaited_decks"), next_game)
+
+
+def _define_codes(sql: Sql, lists: DeckLists, unknown: pa.Table, next_game: int) -> list[bool]:
+    """Returns which of the names are still unknown."""
     codes: _Names = {}
     names = list(zip(unknown["run"].to_pylist(), unknown["name"].to_pylist(), strict=True))
     for run, name in names:
@@ -56,8 +68,7 @@ def meet_decks(sql: Sql, lists: DeckLists, games: pa.Table, next_game: int) -> N
             continue
     if codes:
         _add_names(sql, codes, next_game, is_code=True)
-    if len(codes) < len(names):
-        AWAITED.add(sql, "unknown_names", unknown_names=unknown.filter([name not in codes for name in names]))
+    return [name not in codes for name in names]
 
 
 def _deck_of(lists: DeckLists, event: dict[str, Any]) -> Deck:

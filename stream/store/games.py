@@ -44,7 +44,7 @@ def add_games(sql: Sql, index: GameIndex, results: pa.Table, seq: int) -> NewGam
     if not new.all():
         known = ended[game_of[~new]]
         conflicts = sql.rows(
-            f"""SELECT r.* EXCLUDE (ended, played_at) FROM repeats r JOIN games g ON g.seq = r.ended
+            f"""SELECT r.* EXCLUDE (ended) FROM repeats r JOIN games g ON g.seq = r.ended
             WHERE g.seq BETWEEN $low AND $high
                 AND {_from_the_first_seat("r")} IS DISTINCT FROM {_from_the_first_seat("g")}""",
             repeats=results.filter(~new).append_column("ended", pa.array(known)),

@@ -1,6 +1,6 @@
 """Recent rejects: those of the decoder, and the events that only the store can refuse."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hearthcast.schemas.ledger import EXCERPT_BYTES, TABLES
 from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.encoding.dead_letters import dead_letter, parse_origin
 from hearthcast.stream.store.database import Sql
 
 KEPT_REJECTS = 1000
@@ -20,16 +21,28 @@ class Refusal(NamedTuple):
     """A row of the ledger, with its origin and record."""
     fault: Fault
 
+    def described(self) -> dict[str, Any]:
+        """The event's own bytes are not in the ledger, so its payload is its known fields as JSON."""
+        place = {name: self.event[name] for name in ("origin", "record")}
+        given = {name: value for name, value in self.event.items() if value is not None and name not in place}
+        cause = {"field": self.fault.field, "reason": self.fault.reason.value, "detail": str(self.fault)}
+        return {**place, **cause, "line": None, "payload": msgspec.json.encode({"type": self.type, **given})}
+
 
 def as_rejects(refusals: list[Refusal], now: datetime) -> pa.Table:
-    rows = []
-    for kind, event, fault in refusals:
-        place = {name: event[name] for name in ("origin", "record")}
-        given = {name: value for name, value in event.items() if value is not None and name not in place}
-        excerpt = msgspec.json.encode({"type": kind, **given})[:EXCERPT_BYTES]
-        cause = {"field": fault.field, "reason": fault.reason.value, "detail": str(fault)}
-        rows.append({**place, **cause, "excerpt": excerpt, "rejected_at": now})
+    rejects = (refusal.described() for refusal in refusals)
+    rows = [{**reject, "excerpt": reject["payload"][:EXCERPT_BYTES], "rejected_at": now} for reject in rejects]
     return pa.Table.from_pylist(rows, TABLES["rejects"])
+
+
+def add_letters(sql: Sql, refusals: list[Refusal], now: datetime) -> None:
+    """For events that came through Kafka."""
+    if not refusals:
+        return
+    rejects = (refusal.described() for refusal in refusals)
+    letters = [dead_letter(one, parse_origin(one["origin"]), now.replace(tzinfo=UTC)) for one in rejects]
+    first = sql.value("SELECT coalesce(max(seq), 0) + 1 FROM unsent_letters")
+    sql.insert("unsent_letters", pa.table({"seq": np.arange(first, first + len(letters)), "letter": letters}))
 
 
 def add_rejects(sql: Sql, rejects: pa.Table) -> None:

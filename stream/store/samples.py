@@ -93,6 +93,9 @@ class Samples:
 
         return map(whole_games, reversed(files) if newest_first else files)
 
+    def paths(self, sql: Sql) -> list[Path]:
+        return [self._folder / file["name"] for file in sql.rows(_FILES)]
+
     def merge_small_files(self, sql: Sql) -> None:
         """Light traffic leaves files that are mostly schema."""
         small = min(_SMALL_FILE, self._budget * _EVICTED / 2)

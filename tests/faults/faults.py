@@ -1,0 +1,189 @@
+"""Each fault is a function of a rig. It returns once it has surely struck, and what it took away is starting again."""
+
+import resource
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+
+import httpx
+
+from tests.faults import steps
+from tests.support import wait_for
+
+_MOST_WORKERS = 3
+
+
+def _kill(rig, process, step):
+    if step:
+        process.strike_at(step, signal.SIGKILL)
+    else:
+        time.sleep(rig.random.uniform(0, 1))
+        process.kill()
+    assert process.wait() == -signal.SIGKILL, process.log
+
+
+def kill_worker(rig, step=None):
+    _kill(rig, rig.take_worker().process, step)
+    rig.add_worker()
+
+
+def kill_store(rig, step=None):
+    _kill(rig, rig.store.process, step)
+    rig.replace_store()
+
+
+def freeze_worker(rig, step=None):
+    """It wakes, as a zombie, once the others have done its work."""
+    worker = rig.take_worker()
+    if step:
+        worker.process.strike_at(step, signal.SIGSTOP)
+    else:
+        time.sleep(rig.random.uniform(0, 1))
+        worker.process.send_signal(signal.SIGSTOP)
+    time.sleep(steps.TIMEOUT_SECONDS)
+    rig.recover()
+    worker.process.send_signal(signal.SIGCONT)
+    rig.workers.append(worker)
+
+
+def add_or_remove_worker(rig):
+    if len(rig.workers) < _MOST_WORKERS:
+        rig.add_worker()
+    else:
+        worker = rig.take_worker()
+        rig.wait(lambda: worker.status("/readyz") == 200, "the worker to be ready")
+        assert worker.stop() == 0, worker.log
+
+
+def _amid_a_commit(rig, step, fault):
+    """A worker is held at the step until the fault has struck, so the rest of its commit is sure to meet it."""
+    process = rig.random.choice(rig.workers).process
+    process.strike_at(step or rig.random.choice(steps.OF_A_WORKER), signal.SIGSTOP)
+    fault()
+    process.send_signal(signal.SIGCONT)
+
+
+def lose_a_broker(rig, step=None):
+    """All must go on with two of the three."""
+    rig.wait(lambda: _all_in_sync(rig), "three replicas of everything")
+    _amid_a_commit(rig, step, partial(rig.cluster.kill, [rig.random.choice(rig.cluster.brokers)]))
+    rig.recover()
+    rig.cluster.start()
+
+
+def restart_the_brokers(rig, step=None):
+    _amid_a_commit(rig, step, rig.cluster.kill)
+    rig.cluster.start()
+
+
+def start_before_the_brokers(rig):
+    rig.cluster.kill()
+    for _ in range(len(rig.workers)):
+        rig.workers.pop(0).process.kill()
+        rig.add_worker()
+    rig.replace_store()
+    rig.wait(lambda: all(one.status("/readyz") == 503 for one in (rig.store, *rig.workers)), "all to be waiting")
+    rig.cluster.start()
+
+
+def _all_in_sync(rig):
+    topics = rig.ask(lambda admin: admin.describe_topics())
+    return all(len(partition["isr_nodes"]) == 3 for topic in topics for partition in topic["partitions"])
+
+
+def fill_the_disk(rig):
+    """The kernel refuses the store's writes past some size of file, so the last of them is cut short."""
+    store = rig.store
+    rig.wait(lambda: store.status("/readyz") == 200, "the store to be ready")
+    failed = partial(store.metric, "hearthcast_store_failures_total", during="append")
+    before, log = failed(), rig.data / "hearthcast.duckdb.wal"
+    room = (log.stat().st_size if log.exists() else 0) + rig.random.randrange(20_000, 50_000)
+    resource.prlimit(store.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+
+    def has_failed():
+        with suppress(httpx.TransportError):
+            return store.process.poll() is not None or failed() > before
+
+    wait_for(has_failed, "a write to fail")
+    with suppress(ProcessLookupError):
+        resource.prlimit(store.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+
+    def stored():
+        with suppress(httpx.TransportError):
+            return store.metric("hearthcast_stored_states_total")
+
+    # It goes on by itself, unless the write that failed was a checkpoint's.
+    before = stored() or 0
+    wait_for(lambda: store.process.poll() is not None or (stored() or 0) > before, "the store to go on")
+    if store.process.poll() is not None:
+        assert (store.process.poll(), "hearthcast: DuckDB has given up" in store.log) == (2, True), store.log
+        rig.replace_store()
+
+
+def swap_models(rig, step=None):
+    """With a step, the promotion is killed there. All then serve what the pointer names, be it old or new."""
+    old = rig.registry.pointer("states").version
+    new = next(folder for folder in rig.model_folders if folder.name != old)
+    promotion = ["models", "promote", new, "--models", rig.registry.root]
+    if step:
+        killed = rig.command(*promotion, killed_at=step)
+        assert killed.wait() == -signal.SIGKILL, killed.log
+    else:
+        rig.run(*promotion)
+    version = rig.registry.pointer("states").version
+    assert version == (new.name if step in (None, "pointer_written") else old)
+    for service in (rig.store, *rig.workers):
+        serves = partial(service.metric, "hearthcast_model_info", version=version or rig.models[0].version)
+        rig.wait(serves, f"model {version} to serve")
+
+
+def nightly(rig):
+    """The state blend is not trained, as the checker must know every model's scores."""
+    return ["nightly", "--data", rig.data, "--min-new-games", 10**9]
+
+
+def kill_nightly(rig, step=None):
+    rig.wait(lambda: rig.store.status("/readyz") == 200, "the store to be ready")
+    if step:
+        run = rig.command(*nightly(rig), killed_at=step)
+    else:
+        run = rig.command(*nightly(rig))
+        rig.wait(lambda: "Taking a snapshot" in run.log, "the run to start")
+        run.kill()
+    assert run.wait(900) == -signal.SIGKILL, run.log
+
+
+def kill_store_amid_a_snapshot(rig):
+    rig.wait(lambda: rig.store.status("/readyz") == 200, "the store to be ready")
+    rig.store.process.arm("snapshot_copied")
+    rig.run(*nightly(rig), status=2)
+    assert rig.store.process.wait() == -signal.SIGKILL
+    rig.replace_store()
+
+
+def lose_the_store(rig):
+    """Its folder is lost some time after a backup, and is restored from that."""
+    backup = rig.folder / "backup.zip"
+    rig.wait(lambda: rig.store.status("/readyz") == 200, "the store to be ready")
+    rig.run("backup", backup, "--data", rig.data)
+    rig.recover()
+    rig.replace_store(backup)
+    backup.unlink()
+
+
+def at_each(fault, *some):
+    return [partial(fault, step=step) for step in some]
+
+
+def name_of(fault):
+    name = getattr(fault, "func", fault).__name__
+    return f"{name} at {fault.keywords['step']}" if isinstance(fault, partial) else name
+
+
+def inflict(rig, fault, overlap=False):
+    """With `overlap`, the next fault meets what is still recovering from this one."""
+    print(f"{time.strftime('%H:%M:%S')} {rig.farm.states:>9,} states: {name_of(fault)}", flush=True)
+    fault(rig)
+    if not overlap:
+        rig.recover()
