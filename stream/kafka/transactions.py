@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from kafka import KafkaProducer
+from kafka.errors import KafkaTimeoutError
 
 from hearthcast.stream.kafka.cluster import network_client
 from hearthcast.stream.kafka.consumer import Taken
@@ -51,12 +52,24 @@ class TransactionalProducer:
             # A flush does not raise for a send that failed.
             if not send.succeeded():
                 send.get(timeout=1)
-        # The group's generation goes with the offsets, so a worker that lost its partitions is refused.
-        self._producer.send_offsets_to_transaction(taken.offsets, taken.group)
-        self._producer.commit_transaction()
+        self._send_offsets(taken)
+        self._end()
 
     def close(self) -> None:
         close_producer(self._producer)
+
+    def _send_offsets(self, taken: Taken) -> None:
+        """The group's generation goes with them, so a worker that lost its partitions is refused."""
+        self._wait_for(self._producer._transaction_manager.send_offsets_to_transaction(taken.offsets, taken.group))
+
+    def _end(self) -> None:
+        self._wait_for(self._producer._transaction_manager.begin_commit())
+
+    def _wait_for(self, request: Any) -> None:
+        """The producer's own methods wait for ever, though it drops a request whose coordinator it cannot reach."""
+        self._producer._sender.wakeup()
+        if not request.wait(TRANSACTION_TIMEOUT_MS):
+            raise KafkaTimeoutError(f"no answer to a commit in {TRANSACTION_TIMEOUT_MS // 1000} s")
 
 
 def close_producer(producer: KafkaProducer) -> None:

@@ -28,6 +28,14 @@ def kill_worker(rig, step=None):
     rig.add_worker()
 
 
+def kill_a_worker_at_every_step(rig):
+    """So that the group's timeout is waited out once for them all."""
+    doomed = [rig.command("worker", *rig.options, "--port", 0, killed_at=step) for step in steps.OF_A_WORKER]
+    kill_worker(rig)
+    for process in doomed:
+        assert process.wait() == -signal.SIGKILL, process.log
+
+
 def kill_store(rig, step=None):
     _kill(rig, rig.store.process, step)
     rig.replace_store()

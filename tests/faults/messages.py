@@ -16,7 +16,7 @@ RUN = "fireplace"
 STRIDE = 1000
 """State n is the (n % STRIDE)th of message n // STRIDE."""
 
-_GAMES, _GAMES_AT_ONCE, _DECKS_AT_ONCE = 60, 3, 10
+_GAMES, _GAMES_AT_ONCE, _DECKS_AT_ONCE = 60, 8, 30
 _OTHER = {"player": "opponent", "opponent": "player", "draw": "player"}
 
 
@@ -61,7 +61,7 @@ def is_arrow(number):
 
 
 def contents(number):
-    """Games come in threes. The last states of a game come in the next message, so a game spans partitions.
+    """The last states of a game come in the next message, so a game spans partitions.
 
     The store counts a state with no game, and a reject, each time that it meets one: those show any replay.
     """

@@ -25,11 +25,9 @@ _RARER = [
 SHORT_EMBEDDED = _OF_ANY_STORE
 LONG_EMBEDDED = [*_OF_ANY_STORE * 2, *_RARER]
 SHORT = [
-    faults.kill_worker,
-    *at_each(faults.kill_worker, *steps.OF_A_WORKER),
-    *at_each(faults.freeze_worker, "offsets_sent"),
+    faults.kill_a_worker_at_every_step,
+    *at_each(faults.freeze_worker, "flushed"),
     *[faults.add_or_remove_worker] * 2,
-    faults.kill_store,
     *at_each(faults.kill_store, "offsets_saved", "appended"),
     faults.fill_the_disk,
     faults.swap_models,
@@ -39,13 +37,16 @@ SHORT = [
     *at_each(faults.restart_the_brokers, "offsets_sent"),
 ]
 LONG = [
-    *SHORT,
+    *[faults.kill_worker] * 3,
+    *at_each(faults.kill_worker, *steps.OF_A_WORKER),
+    faults.freeze_worker,
+    *at_each(faults.freeze_worker, *steps.OF_A_WORKER),
+    *[faults.add_or_remove_worker] * 4,
     *_OF_ANY_STORE,
     *_RARER,
-    *[faults.kill_worker] * 2,
-    *at_each(faults.kill_store, "letters_sent"),
-    faults.freeze_worker,
-    *at_each(faults.freeze_worker, "scored", "sent", "flushed", "committed"),
+    *at_each(faults.kill_store, "offsets_saved", "letters_sent"),
+    *at_each(faults.kill_nightly, "snapshot_taken"),
+    faults.lose_the_store,
     faults.lose_a_broker,
     faults.restart_the_brokers,
     faults.start_before_the_brokers,

@@ -1,11 +1,13 @@
 """Hearthcast under load, on Kafka or embedded, with what it takes to wait for it to recover and to recount it."""
 
 import json
+import logging
 import random
 import shutil
 import uuid
 from collections import Counter
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import httpx
 from kafka.errors import KafkaError
@@ -118,10 +120,15 @@ class KafkaRig(Rig):
         self.deployment, self.topics, self.cluster = deployment, deployment.topics, cluster
         self.farm = KafkaFarm(deployment.settings, states_a_second)
         self._closing, self._admin = ExitStack(), None
+        # The farm's client would log every attempt to reach a broker that is down.
+        logger = logging.getLogger("kafka")
+        self._unmute = partial(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
 
     def __exit__(self, *_):
         self._closing.close()
         super().__exit__()
+        self._unmute()
 
     def start(self, workers=2):
         self.start_store()

@@ -31,8 +31,8 @@ AFTER = {
     "scored": (Started, "collect"),
     "sent": (KafkaProducer, "send"),
     "flushed": (KafkaProducer, "flush"),
-    "offsets_sent": (KafkaProducer, "send_offsets_to_transaction"),
-    "committed": (KafkaProducer, "commit_transaction"),
+    "offsets_sent": (transactions.TransactionalProducer, "_send_offsets"),
+    "committed": (transactions.TransactionalProducer, "_end"),
     "scores_added": (store, "add_scores"),
     "sample_written": (samples.Samples, "add"),
     "games_added": (store, "add_games"),
@@ -96,14 +96,14 @@ def _note_offsets(path, _, __, offsets):
 
 
 def _commit_outputs_before_offsets():
-    send_offsets, commit = KafkaProducer.send_offsets_to_transaction, KafkaProducer.commit_transaction
+    send_offsets = transactions.TransactionalProducer._send_offsets
 
-    def send_them_apart(producer, *offsets):
-        commit(producer)
-        producer.begin_transaction()
-        send_offsets(producer, *offsets)
+    def send_them_apart(self, taken):
+        self._end()
+        self._producer.begin_transaction()
+        send_offsets(self, taken)
 
-    KafkaProducer.send_offsets_to_transaction = send_them_apart
+    transactions.TransactionalProducer._send_offsets = send_them_apart
 
 
 def _save_offsets_before_rows():
