@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: install demo links lint test faults kafka bench bench-gpu bench-decks bench-store schemas
+.PHONY: install demo links lint test faults soak kafka bench bench-gpu bench-decks bench-store schemas
 
 # An environment may serve several checkouts in turn, so it notes which one it was installed from.
 install:
@@ -28,10 +28,11 @@ lint: install links
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-FAULTS ?=
-
 faults: install
-	$(BIN)/python -m tests.faults $(FAULTS)
+	$(BIN)/python -m tests.faults
+
+soak: install
+	$(BIN)/python -m tests.faults.soak
 
 kafka:
 	$(PYTHON) deploy/kafka/broker.py
@@ -66,4 +67,3 @@ bench-decks: install
 bench-store: install
 	$(BIN)/python -m tests.benchmarks.store_intake $(STATES)
 	$(BIN)/python -m tests.benchmarks.store_growth
-	$(BIN)/python -m tests.benchmarks.store_soak

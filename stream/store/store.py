@@ -130,7 +130,7 @@ class Store:
             except BrokenError:
                 raise
             except Exception as error:  # noqa: BLE001
-                log.error("A step of upkeep failed, and will be tried again: %r", error)
+                log.error("A step of upkeep failed, and will be tried again: %s: %s", type(error).__name__, error)
                 failures += 1
         if deleted:
             with self._writing:

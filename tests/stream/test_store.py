@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.api.event_stream import _Reader
-from hearthcast.stream.decks.lists import DeckLists
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.features.cards import CardIndex
@@ -26,9 +25,10 @@ from hearthcast.stream.store.database import Database
 from hearthcast.stream.store.drift import DriftMeter
 from hearthcast.stream.store.game_index import ENDED, OPENED, GameIndex
 from hearthcast.stream.store.live_quality import live_quality
+from hearthcast.stream.store.offsets import Offsets, saved_offsets
 from hearthcast.stream.store.samples import count_samples, current_share
 from hearthcast.stream.store.snapshots import Snapshots
-from hearthcast.stream.store.store import Offsets, Retention, Store, utc_now
+from hearthcast.stream.store.store import Retention, Store, utc_now
 from tests.recount import Recount
 from tests.support import decoded, lines, rows, sample, states, whole_games
 
@@ -43,8 +43,8 @@ class Bench:
         self.folder, self.blend, self.retention, self.now = folder, blend, Retention(**retention), utc_now()
         self.open()
 
-    def open(self):
-        self.store = Store(Database(self.folder), self.blend.featurize.cards, self.retention, lambda: self.now)
+    def open(self, cards=None):
+        self.store = Store(Database(self.folder), cards or self.blend.featurize.cards, self.retention, lambda: self.now)
 
     def close(self):
         self.store.database.close()
@@ -57,9 +57,9 @@ class Bench:
         scored = score_batch(self.blend, Batch.of_messages([lines(events)]))
         return self.store.append(ledger_tables(scored, str, np.zeros(1), share), offsets)
 
-    def wait(self, **time):
+    def wait(self, caught_up=True, **time):
         self.now += timedelta(**time)
-        self.store.upkeep()
+        return self.store.upkeep(caught_up)
 
     def read(self, query):
         with self.store.database.transaction() as sql:
@@ -68,6 +68,10 @@ class Bench:
     @property
     def counts(self):
         return self.read("SELECT sum(states), sum(games), sum(waiting), sum(rejected) FROM counts")[0]
+
+    @property
+    def offsets(self):
+        return self.read(lambda sql: saved_offsets(sql, "ledger")).next_offsets
 
     @property
     def sampled_games(self):
@@ -213,7 +217,9 @@ def test_awaited_code_that_a_newer_card_table_can_read_counts_each_game_once(ben
     assert bench.counts == (0, 1, 1, 0)
     hero = {"dbf_id": 999_999, "name": "New Hero", "type": "HERO", "card_class": "MAGE", "attack": 0}
     cards = starter.featurize.cards.table
-    bench.store.lists = DeckLists(CardIndex(pa.concat_tables([cards, pa.Table.from_pylist([hero], cards.schema)])))
+    bench.close()
+    bench.open(CardIndex(pa.concat_tables([cards, pa.Table.from_pylist([hero], cards.schema)])))
+    assert (bench.counts, bench.read("FROM awaited_decks")) == ((0, 1, 0, 0), [])
     bench.add({**RESULT, "game_id": 2, "player_deck": code, "opponent_deck": None})
     assert (bench.counts, bench.read("SELECT wins, losses FROM matchups")) == ((0, 2, 0, 0), [(2, 0)])
 
@@ -240,6 +246,33 @@ def test_game_that_was_running_through_a_long_stop_keeps_its_later_states(bench)
     bench.reopen()
     bench.wait(minutes=1)
     assert bench.add(*states(4)).states == 2
+
+
+def test_old_game_keeps_its_later_states_however_long_the_store_takes_to_reach_them(bench):
+    first, second = states(2)
+    bench.add(first)
+    bench.wait(caught_up=False, days=3)
+    bench.wait(minutes=5)
+    assert bench.add({**second, "game_id": first["game_id"]}).states == 1
+    bench.wait(minutes=5)
+    assert bench.read("FROM curves") == []
+
+
+def test_step_of_upkeep_that_fails_leaves_the_others_to_run(bench, caplog):
+    bench.add(*states(2))
+    (bench.folder / "samples/folder.arrows").mkdir()
+    assert bench.wait(days=2) == 2
+    assert "folder.arrows" in caplog.text
+    assert bench.read("FROM curves") == []
+
+
+def test_store_of_schema_1_keeps_its_offsets(starter, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
+        with closing(Database(tmp_path)) as old:
+            old.execute("INSERT INTO ledger_offsets VALUES ('ledger', 3, 70)")
+    with closing(Bench(tmp_path, starter)) as bench:
+        assert bench.read(lambda sql: saved_offsets(sql, "ledger")) == Offsets("ledger", {3: 70}, "")
 
 
 def test_sample_keeps_whole_recent_games_within_its_budget(new_bench):
@@ -290,9 +323,9 @@ def test_failed_append_keeps_neither_rows_nor_offsets_and_can_be_done_again(benc
     bench.add(MAGE, offsets=Offsets("ledger", {0: 5}))
     with pytest.raises(duckdb.Error):
         bench.add(*events, offsets=Offsets("ledger", {2**40: 6}))
-    assert (bench.counts[:2], bench.store.offsets("ledger")) == ((None, None), {0: 5})
+    assert (bench.counts[:2], bench.offsets) == ((None, None), {0: 5})
     assert bench.add(*events, offsets=Offsets("ledger", {0: 6}))[:2] == (len(Recount(events).states), 2)
-    assert bench.store.offsets("ledger") == {0: 6}
+    assert bench.offsets == {0: 6}
     assert len(bench.sampled_states) == len(Recount(events).states)
 
 

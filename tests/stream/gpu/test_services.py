@@ -1,6 +1,7 @@
 """The worker, the server and hot swaps on a device."""
 
 import sys
+import threading
 from collections import deque
 from contextlib import closing
 
@@ -104,6 +105,24 @@ def test_rebalance_drops_the_batch_on_the_device_and_it_is_scored_once(turns_of,
     turns.consumer._consumer._coordinator.request_rejoin()
     assert [turns.progress() for _ in range(3)] == [(3, []), (3, [3, 4, 5]), (9, [])]
     assert scored_ids(deployment, 9) == ids_of(states(9))
+
+
+def test_worker_that_is_told_to_stop_commits_the_batch_on_the_device(deployment, small, device, monkeypatch):
+    monkeypatch.setattr("hearthcast.stream.kafka.batching.MAX_MESSAGES", 3)
+    monkeypatch.setattr("hearthcast.stream.kafka.consumer._BACKLOG_POLL_MS", 30_000)
+    deployment.send(map(line, states(9)))
+    stop, metrics = threading.Event(), WorkerMetrics()
+
+    class Interrupted(Worker):
+        def turn(self, consumer, producer, in_hand):
+            super().turn(consumer, producer, in_hand)
+            if in_hand:
+                stop.set()
+
+    Interrupted(deployment.settings, Models(small.on(device), [], metrics.models), 1, metrics, Health()).run(stop)
+    assert scored_ids(deployment, 3) == ids_of(states(3))
+    with closing(GroupConsumer(deployment.settings)) as successor:
+        assert first_batch(successor).messages[0].offset == 3
 
 
 def test_device_fault_stops_the_worker_with_nothing_of_its_batch_committed(start_breakable, deployment, tmp_path):

@@ -1,0 +1,72 @@
+"""Watches the memory of a worker and a store under steady load, far past the window and the sample budget."""
+
+import argparse
+import re
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from deploy.kafka.broker import Broker
+from tests.benchmarks.timing import print_table
+from tests.faults.farms import KafkaFarm
+from tests.services import Deployment, Service
+from tests.support import wait_for
+
+MARKS = 6
+MOST_GROWTH = 0.05
+"""From the peak of the run's second part to that of any later one. The first part is for warming up."""
+_LOOK_SECONDS = 10
+_ASKED = ("/metrics", "/v1/summary", "/v1/decks", "/v1/live", "/v1/health")
+
+
+def memory_of(service):
+    """Without the pages of files, which the system takes back when it likes, and could hide a leak."""
+    return int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())[1]) * 1024
+
+
+def soak(folder, minutes, rate):
+    with ExitStack() as ending:
+        ending.callback((broker := Broker(folder / "kafka").start()).stop)
+        deployment, data = Deployment(broker.address, 6), folder / "data"
+        worker = Service(folder, "worker", *deployment.options)
+        store = Service(folder, "serve", *deployment.options, "--data", data, "--window=1m", "--sample-budget=20MB")
+        for service in (worker, store):
+            ending.callback(service.stop)
+        worker.ready(), store.ready()
+        (farm := KafkaFarm(deployment.settings, rate)).start()
+        ending.callback(farm.abandon)
+        started = time.monotonic()
+        for mark in range(1, MARKS + 1):
+            peaks = [0] * 4
+            while time.monotonic() < started + 60 * minutes * mark / MARKS:
+                time.sleep(_LOOK_SECONDS)
+                assert {worker.status("/metrics"), *map(store.status, _ASKED)} == {200}
+                sizes = [(data / "hearthcast.duckdb").stat().st_size, store.metric("hearthcast_store_size_bytes")]
+                peaks = list(map(max, peaks, [memory_of(worker), memory_of(store), *sizes]))
+            yield minutes * mark / MARKS, store.get("/v1/summary")["states"], *peaks
+        farm.finish()
+        wait_for(lambda: store.get("/v1/summary")["states"] == farm.states, f"all {farm.states:,} states")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--rate", type=int, default=1000, help="states a second")
+    options = parser.parse_args()
+    marks = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for mark in soak(Path(scratch), options.minutes, options.rate):
+            marks.append(mark)
+            print(f"{mark[0]:g} minutes: worker {mark[2] / 1e6:.0f} MB, store {mark[3] / 1e6:.0f} MB", flush=True)
+    rows = [[f"{minute:g}", f"{states:,}", *(f"{size / 1e6:,.0f}" for size in rest)] for minute, states, *rest in marks]
+    print_table(["Minute", "States", "Worker, MB", "Store, MB", "Database, MB", "Its folder, MB"], rows)
+    for name, column in (("worker", 2), ("store", 3)):
+        _, settled, *later = (mark[column] for mark in marks)
+        if max(later) > (1 + MOST_GROWTH) * settled:
+            sys.exit(f"FAILED: the {name}'s memory grew by {max(later) / settled - 1:.0%}")
+
+
+if __name__ == "__main__":
+    main()
