@@ -10,8 +10,8 @@ from pathlib import Path
 from tests.benchmarks.timing import print_table
 from tests.faults import plans
 
-RATE = 600
-OVERLAP = 0.25
+RATE = 350
+OVERLAP = 0.5
 
 
 def main():

@@ -10,6 +10,7 @@ from kafka.errors import KafkaError
 
 from hearthcast.stream.kafka.transactions import close_producer, writer_config
 from tests.faults.messages import contents, least_messages, message
+from tests.faults.steps import PATIENCE_SECONDS
 
 _MOST_OWED_SECONDS = 10
 
@@ -42,7 +43,7 @@ class Farm(threading.Thread):
 
     def finish(self):
         self.finishing.set()
-        self.join(120)
+        self.join(PATIENCE_SECONDS)
         self.check()
         assert not self.is_alive(), "the farm cannot deliver"
 

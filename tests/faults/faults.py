@@ -9,6 +9,7 @@ from functools import partial
 import httpx
 
 from tests.faults import steps
+from tests.faults.steps import PATIENCE_SECONDS
 from tests.support import wait_for
 
 _MOST_WORKERS = 3
@@ -102,31 +103,35 @@ def _all_in_sync(rig):
 
 def fill_the_disk(rig):
     """The kernel refuses the store's writes past some size of file, so the last of them is cut short."""
-    store = rig.store
-    rig.wait(lambda: store.status("/readyz") == 200, "the store to be ready")
-    failed = partial(store.metric, "hearthcast_store_failures_total", during="append")
-    before, log = failed(), rig.data / "hearthcast.duckdb.wal"
-    room = (log.stat().st_size if log.exists() else 0) + rig.random.randrange(20_000, 50_000)
-    resource.prlimit(store.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+    store, journal = _ready_store(rig), rig.data / "hearthcast.duckdb.wal"
 
-    def has_failed():
-        with suppress(httpx.TransportError):
-            return store.process.poll() is not None or failed() > before
+    def limit_files(size):
+        with suppress(ProcessLookupError):
+            resource.prlimit(store.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-    wait_for(has_failed, "a write to fail")
-    with suppress(ProcessLookupError):
-        resource.prlimit(store.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    def metric(name, **labels):
+        with suppress(httpx.TransportError, ValueError):
+            return store.metric(name, **labels)
+        return 0
 
-    def stored():
-        with suppress(httpx.TransportError):
-            return store.metric("hearthcast_stored_states_total")
+    def wait_for_more(name, than, **labels):
+        wait_for(lambda: store.process.poll() is not None or metric(name, **labels) > than, name, PATIENCE_SECONDS)
 
-    # It goes on by itself, unless the write that failed was a checkpoint's.
-    before = stored() or 0
-    wait_for(lambda: store.process.poll() is not None or (stored() or 0) > before, "the store to go on")
+    failures = metric("hearthcast_store_failures_total", during="append")
+    written = max(journal.stat().st_size if journal.exists() else 0, len(store.log))
+    limit_files(written + rig.random.randrange(20_000, 50_000))
+    wait_for_more("hearthcast_store_failures_total", failures, during="append")
+    limit_files(resource.RLIM_INFINITY)
+    # It goes on by itself, unless a write that failed was a checkpoint's.
+    wait_for_more("hearthcast_stored_states_total", metric("hearthcast_stored_states_total"))
     if store.process.poll() is not None:
         assert (store.process.poll(), "hearthcast: DuckDB has given up" in store.log) == (2, True), store.log
         rig.replace_store()
+
+
+def _ready_store(rig):
+    rig.wait(lambda: rig.store.status("/readyz") == 200, "the store to be ready")
+    return rig.store
 
 
 def swap_models(rig, step=None):
@@ -146,35 +151,28 @@ def swap_models(rig, step=None):
         rig.wait(serves, f"model {version} to serve")
 
 
-def nightly(rig):
-    """The state blend is not trained, as the checker must know every model's scores."""
-    return ["nightly", "--data", rig.data, "--min-new-games", 10**9]
-
-
 def kill_nightly(rig, step=None):
-    rig.wait(lambda: rig.store.status("/readyz") == 200, "the store to be ready")
-    if step:
-        run = rig.command(*nightly(rig), killed_at=step)
-    else:
-        run = rig.command(*nightly(rig))
+    _ready_store(rig)
+    # No state blend is trained, since the checker must know every model's scores.
+    run = rig.command("nightly", "--data", rig.data, "--min-new-games", 10**9, killed_at=step)
+    if not step:
         rig.wait(lambda: "Taking a snapshot" in run.log, "the run to start")
         run.kill()
-    assert run.wait(900) == -signal.SIGKILL, run.log
+    assert run.wait() == -signal.SIGKILL, run.log
 
 
 def kill_store_amid_a_snapshot(rig):
-    rig.wait(lambda: rig.store.status("/readyz") == 200, "the store to be ready")
-    rig.store.process.arm("snapshot_copied")
-    rig.run(*nightly(rig), status=2)
+    _ready_store(rig).process.arm("snapshot_copied")
+    with suppress(httpx.TransportError):
+        rig.store.http.post("/v1/snapshots")
     assert rig.store.process.wait() == -signal.SIGKILL
     rig.replace_store()
 
 
 def lose_the_store(rig):
     """Its folder is lost some time after a backup, and is restored from that."""
-    backup = rig.folder / "backup.zip"
-    rig.wait(lambda: rig.store.status("/readyz") == 200, "the store to be ready")
-    rig.run("backup", backup, "--data", rig.data)
+    _ready_store(rig)
+    rig.run("backup", backup := rig.folder / "backup.zip", "--data", rig.data)
     rig.recover()
     rig.replace_store(backup)
     backup.unlink()

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 
+from tests.faults.steps import PATIENCE_SECONDS
 from tests.services import Service
 from tests.support import wait_for
 
@@ -35,7 +36,7 @@ class Forked:
     def poll(self):
         return self._process.exitcode
 
-    def wait(self, timeout=120):
+    def wait(self, timeout=PATIENCE_SECONDS):
         self._process.join(timeout)
         assert self.poll() is not None, f"still running after {timeout} s:\n{self.log}"
         return self.poll()
@@ -65,7 +66,9 @@ class Forked:
 
     def strike_at(self, step, number):
         armed = self.arm(step, number)
-        wait_for(lambda: self.poll() is not None or not armed.exists(), f"{self._log} to reach the step {step}")
+        wait_for(
+            lambda: self.poll() is not None or not armed.exists(), f"{self._log} to reach {step}", PATIENCE_SECONDS
+        )
         assert not armed.exists(), self.log
 
 

@@ -16,7 +16,7 @@ RUN = "fireplace"
 STRIDE = 1000
 """State n is the (n % STRIDE)th of message n // STRIDE."""
 
-_GAMES, _GAMES_AT_ONCE, _DECKS_AT_ONCE = 60, 8, 30
+_GAMES, _GAMES_AT_ONCE, _DECKS_AT_ONCE = 60, 16, 30
 _OTHER = {"player": "opponent", "opponent": "player", "draw": "player"}
 
 

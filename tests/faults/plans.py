@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
+from itertools import chain, count
 
 from tests.faults import faults, steps
 from tests.faults.cluster import Cluster
@@ -36,18 +37,22 @@ SHORT = [
     *at_each(faults.lose_a_broker, "flushed"),
     *at_each(faults.restart_the_brokers, "offsets_sent"),
 ]
-LONG = [
+_COMMON = [
     *[faults.kill_worker] * 3,
     *at_each(faults.kill_worker, *steps.OF_A_WORKER),
     faults.freeze_worker,
-    *at_each(faults.freeze_worker, *steps.OF_A_WORKER),
     *[faults.add_or_remove_worker] * 4,
     *_OF_ANY_STORE,
+    *at_each(faults.kill_store, "offsets_saved"),
+    faults.lose_a_broker,
+]
+LONG = [
+    *_COMMON * 2,
     *_RARER,
-    *at_each(faults.kill_store, "offsets_saved", "letters_sent"),
+    *at_each(faults.freeze_worker, *steps.OF_A_WORKER),
+    *at_each(faults.kill_store, "letters_sent"),
     *at_each(faults.kill_nightly, "snapshot_taken"),
     faults.lose_the_store,
-    faults.lose_a_broker,
     faults.restart_the_brokers,
     faults.start_before_the_brokers,
 ]
@@ -57,10 +62,11 @@ def run(rig, plan, least_faults=0, least_states=0, overlap=0.0):
     """Goes through the plan in random orders until there has been enough. Returns the faults and the checker."""
     done = Counter()
     rig.recover()
-    while not done or done.total() < least_faults or rig.farm.states < least_states:
-        for fault in rig.random.sample(plan, len(plan)):
-            inflict(rig, fault, rig.random.random() < overlap)
-            done[name_of(fault)] += 1
+    for fault in chain.from_iterable(rig.random.sample(plan, len(plan)) for _ in count()):
+        if done.total() >= max(len(plan), least_faults) and rig.farm.states >= least_states:
+            break
+        inflict(rig, fault, rig.random.random() < overlap)
+        done[name_of(fault)] += 1
     return done, rig.recount()
 
 
@@ -75,7 +81,7 @@ def run_on_kafka(folder, seed, rate, plan, **lengths):
     cluster = Cluster(folder)
     with ExitStack() as ending:
         ending.callback(cluster.kill)
-        rig = ending.enter_context(KafkaRig(folder, seed, rate, Deployment(cluster.address, 6), cluster))
+        rig = ending.enter_context(KafkaRig(folder, seed, rate, Deployment(cluster.address, 4), cluster))
         rig.start()
         rig.wait(lambda: all(one.status("/readyz") == 503 for one in (rig.store, *rig.workers)), "all to be waiting")
         cluster.start()

@@ -19,10 +19,9 @@ from hearthcast.stream.registry.registry import Registry
 from tests.faults.checker import Checker
 from tests.faults.farms import HttpFarm, KafkaFarm
 from tests.faults.launcher import Forked, ForkedService
+from tests.faults.steps import PATIENCE_SECONDS
 from tests.registries import shifted_starter
 from tests.support import wait_for
-
-PATIENCE_SECONDS = 150
 
 
 class Processes:
