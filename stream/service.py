@@ -15,6 +15,7 @@ from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.kafka.ledger_reader import LedgerReader
 from hearthcast.stream.kafka.letter_sender import LetterSender
 from hearthcast.stream.kafka.settings import KafkaSettings
+from hearthcast.stream.memory import release_freed_memory
 from hearthcast.stream.metrics import StoreMetrics
 from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.model.device import CPU, Device
@@ -107,6 +108,7 @@ class Service:
                 return
             failures = self.store.upkeep(caught_up=not self.reader or self.reader.caught_up)
             self.metrics.failures.labels("upkeep").inc(failures)
+            release_freed_memory()
 
     def _beat(self, stop: threading.Event) -> None:
         while not stop.wait(BEAT_SECONDS):

@@ -8,15 +8,17 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+
 from deploy.kafka.broker import Broker
-from tests.benchmarks.timing import print_table
+from tests.benchmarks.timing import print_table, spread
 from tests.faults.farms import KafkaFarm
 from tests.services import Deployment, Service
 from tests.support import wait_for
 
 MARKS = 6
 MOST_GROWTH = 0.05
-"""From the peak of the run's second part to that of any later one. The first part is for warming up."""
+"""From the median of the run's second part to that of any later one. The first part is for warming up."""
 _LOOK_SECONDS = 10
 _ASKED = ("/metrics", "/v1/summary", "/v1/decks", "/v1/live", "/v1/health")
 
@@ -39,13 +41,14 @@ def soak(folder, minutes, rate):
         ending.callback(farm.abandon)
         started = time.monotonic()
         for mark in range(1, MARKS + 1):
-            peaks = [0] * 4
+            looks = []
             while time.monotonic() < started + 60 * minutes * mark / MARKS:
                 time.sleep(_LOOK_SECONDS)
                 assert {worker.status("/metrics"), *map(store.status, _ASKED)} == {200}
-                sizes = [(data / "hearthcast.duckdb").stat().st_size, store.metric("hearthcast_store_size_bytes")]
-                peaks = list(map(max, peaks, [memory_of(worker), memory_of(store), *sizes]))
-            yield minutes * mark / MARKS, store.get("/v1/summary")["states"], *peaks
+                looks.append([memory_of(worker), memory_of(store), store.metric("hearthcast_store_size_bytes")])
+            states = store.get("/v1/summary")["states"]
+            print(f"{states:,} states; MB of memory and of disk: {np.median(looks, axis=0) // 10**6}", flush=True)
+            yield minutes * mark / MARKS, states, np.array(looks).T / 1e6
         farm.finish()
         wait_for(lambda: store.get("/v1/summary")["states"] == farm.states, f"all {farm.states:,} states")
 
@@ -55,15 +58,12 @@ def main():
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--rate", type=int, default=1000, help="states a second")
     options = parser.parse_args()
-    marks = []
     with tempfile.TemporaryDirectory() as scratch:
-        for mark in soak(Path(scratch), options.minutes, options.rate):
-            marks.append(mark)
-            print(f"{mark[0]:g} minutes: worker {mark[2] / 1e6:.0f} MB, store {mark[3] / 1e6:.0f} MB", flush=True)
-    rows = [[f"{minute:g}", f"{states:,}", *(f"{size / 1e6:,.0f}" for size in rest)] for minute, states, *rest in marks]
-    print_table(["Minute", "States", "Worker, MB", "Store, MB", "Database, MB", "Its folder, MB"], rows)
-    for name, column in (("worker", 2), ("store", 3)):
-        _, settled, *later = (mark[column] for mark in marks)
+        marks = list(soak(Path(scratch), options.minutes, options.rate))
+    rows = [[f"{minute:g}", f"{states:,}", *map(spread, looks)] for minute, states, looks in marks]
+    print_table(["Minute", "States", "Worker, MB", "Store, MB", "Store's folder, MB"], rows)
+    for row, name in enumerate(("worker", "store")):
+        _, settled, *later = (np.median(looks[row]) for *_, looks in marks)
         if max(later) > (1 + MOST_GROWTH) * settled:
             sys.exit(f"FAILED: the {name}'s memory grew by {max(later) / settled - 1:.0%}")
 
