@@ -10,12 +10,16 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from hearthcast.schemas.manifest import DeckManifest, Quality
+from hearthcast.stream.terminal import printable
 
 log = logging.getLogger(__name__)
 
+Report = Callable[[int, str], None]
+"""Takes the number of a round, from 0, and what is being done in it."""
+
 
 @contextmanager
-def progress(rounds: int) -> Iterator[Callable[[int, str], None]]:
+def progress(rounds: int) -> Iterator[Report]:
     """A bar in a terminal; elsewhere, a log line for each round."""
     console, logged = Console(stderr=True), -1
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
@@ -70,7 +74,7 @@ def print_quality(title: str, parts: Mapping[str, Quality]) -> None:
     calibration = _table("Predicted", "Observed", "States")
     for one in next(iter(parts.values())).calibration:
         calibration.add_row(f"{one.predicted:.3f}", f"{one.observed:.3f}", f"{one.states:,}")
-    Console(markup=False, highlight=False).print(title, summary, calibration)
+    Console(markup=False, highlight=False).print(printable(title), summary, calibration)
 
 
 def _table(*headings: str) -> Table:

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.schemas.limits import MAX_UNPACKED_BYTES
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
 from hearthcast.stream.api.client import post_events
 from hearthcast.stream.decoding.batch import Batch
@@ -34,10 +35,10 @@ class Publishing:
 
         send_all(settings, (packed.value for _, packed in self._messages(_KAFKA_BYTES, MAX_MESSAGE_BYTES)))
 
-    def to_server(self, url: str) -> None:
+    def to_server(self, url: str, token: str | None) -> None:
         """One request at a time, so that the first of two events that conflict is the one that is kept."""
         for path, packed in self._messages(_HTTP_BYTES, 2 * _HTTP_BYTES):
-            for reject in post_events(url, packed.value):
+            for reject in post_events(url, packed.value, token):
                 self._report(path, reject | packed.place(reject["record"]))
 
     def _messages(self, usual_bytes: int, most_bytes: int) -> Iterator[tuple[Path, Packed]]:
@@ -67,7 +68,7 @@ class Publishing:
             except (ValueError, msgspec.DecodeError, RecursionError) as error:
                 self._report(path, {"record": record, "line": line, "detail": f"letter not sent: {error}"})
         while payloads:
-            batch, used = Batch.of_first(payloads, sys.maxsize, message_records=sys.maxsize)
+            batch, used = Batch.of_first(payloads, sys.maxsize, message_records=MAX_UNPACKED_BYTES)
             batch.json.places[:, 1:] = np.array(places)[batch.json.places[:, 0]]
             for reject in batch.rejects:
                 record, line = places[reject.message]

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import DEFAULT_DATA, command_line
+from hearthcast.stream.commands.options import DEFAULT_DATA, Token, command_line
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ def backup(
         Path | None, typer.Option(metavar="DIR", help=f"The store's folder, served or not. Default: {DEFAULT_DATA}.")
     ] = None,
     url: Annotated[str | None, typer.Option(help="A server's address, in place of --data.")] = None,
+    token: Token = None,
 ) -> None:
     """Write a store's database, sample and models to one file, which `hearthcast restore` takes.
 
@@ -40,7 +41,7 @@ def backup(
 
     with (
         tempfile.TemporaryDirectory(prefix=f".{file.name}-", dir=file.parent) as scratch,
-        closing(LiveStore(url) if url else store_in(data or DEFAULT_DATA)) as store,
+        closing(LiveStore(url, token=token) if url else store_in(data or DEFAULT_DATA, token)) as store,
     ):
         with (draft := Path(scratch, file.name)).open("wb") as written:
             store.back_up(written)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.decks.files import CODE, NamedDeck
+from hearthcast.stream.decks.files import CODE, NamedDeck, loose_id
 from hearthcast.stream.decks.lists import Deck, DeckLists
 from hearthcast.stream.decoding.rejects import Fault
 
@@ -62,10 +62,14 @@ class Evidence:
         kept = ~hidden[self.deck]
         if self.games is None:
             return Evidence(self.decks, self.bots, self.deck[kept], self.bot[kept], self.wins[kept], self.played[kept])
-        games, number = (
-            self.games.take(kept[self.games.first] & kept[self.games.second]),
-            kept.cumsum(dtype=np.int32) - 1,
-        )
+        return self.of_only(kept[self.games.first] & kept[self.games.second])
+
+    def of_only(self, some: NDArray[np.bool_]) -> "Evidence":
+        """As if only some of the games had been played."""
+        assert self.games
+        games, kept = self.games.take(some), np.zeros(len(self.deck), np.bool_)
+        kept[games.first] = kept[games.second] = True
+        number = kept.cumsum(dtype=np.int32) - 1
         games = replace(games, first=number[games.first], second=number[games.second])
         return Evidence.of_games(self.decks, self.bots, self.deck[kept], self.bot[kept], games)
 
@@ -79,6 +83,7 @@ class Roster:
         self.bots: dict[str, int] = {}
         self._numbers: dict[str, int] = {}
         self._names: dict[str, dict[str | None, int]] = {}
+        self._spellings: dict[str, set[str]] = {}
         for one in named:
             self.define(one)
 
@@ -89,12 +94,17 @@ class Roster:
         # Two lists may share a name, as long as no result uses it.
         by_run = self._names.setdefault(named.name, {})
         by_run[named.run] = number if by_run.get(named.run, number) == number else -1
+        self._spellings.setdefault(loose_id(named.name), set()).add(named.name)
         return number
 
     def knows(self, name: str) -> bool:
-        return name in self._names or bool(CODE.fullmatch(name))
+        return loose_id(name) in self._spellings or bool(CODE.fullmatch(name))
 
     def deck(self, name: str, run: str | None = None) -> int:
+        alike = self._spellings.get(loose_id(name), set())
+        # Letter case matters in a deck code.
+        if len(alike) == 1 and not CODE.search(name):
+            (name,) = alike
         by_run = self._names.get(name, {})
         found = {by_run[run]} if run in by_run else set(by_run.values())
         if -1 in found or len(found) > 1:

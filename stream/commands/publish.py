@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import Files, command_line, with_option_groups
+from hearthcast.stream.commands.options import Files, Token, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ def publish(
     dead_letters: Annotated[
         bool, typer.Option("--dead-letters", help="The files hold dead letters: publish their payloads.")
     ] = False,
+    token: Token = None,
 ) -> None:
     """Publish the events in files, with --kafka or --url.
 
@@ -35,7 +36,7 @@ def publish(
 
     publishing = Publishing(files, dead_letters)
     if url:
-        publishing.to_server(url)
+        publishing.to_server(url, token)
     else:
         publishing.to_kafka(settings)
     log.info("Published %s records to %s", f"{publishing.records:,}", url or settings.topics.events)

@@ -4,12 +4,11 @@ Only types are judged here. What is required, and which values are allowed, is j
 """
 
 import json
+import math
 from datetime import UTC, datetime
 from typing import Any
 
 from hearthcast.schemas.fields import (
-    MAX_LIST_ITEMS,
-    MAX_TEXT_BYTES,
     Choice,
     Counts,
     Flag,
@@ -22,7 +21,9 @@ from hearthcast.schemas.fields import (
     Text,
     Time,
 )
+from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES
 from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.decoding.bounds import bounded
 from hearthcast.stream.decoding.rejects import Fault
 
 EXPECTED: dict[type, str] = {
@@ -38,42 +39,59 @@ EXPECTED: dict[type, str] = {
     Record: "an object",
 }
 
-_REPEATED = object()
+REPEATED = object()
+"""The value of a member that is given twice."""
 
 
-def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def members_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members: dict[str, Any] = {}
     for key, value in pairs:
-        members[key] = _REPEATED if key in members else value
+        members[key] = REPEATED if key in members else value
     return members
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_members).decode
+def _integer(digits: str) -> int | float:
+    """Python refuses to read thousands of digits, which an unknown field may have."""
+    return int(digits) if len(digits) <= MAX_TEXT_BYTES else math.inf
+
+
+DECODER = json.JSONDecoder(object_pairs_hook=members_of, parse_int=_integer)
 
 
 def parse(payload: bytes) -> dict[str, Any]:
     try:
-        value = _decode(payload.decode())
+        value = DECODER.decode(bounded(payload).decode())
     except UnicodeDecodeError as error:
         raise Fault(Reason.MALFORMED, f"not UTF-8 text, at byte {error.start + 1}") from None
     except json.JSONDecodeError as error:
         problem = "more follows the first value" if error.msg == "Extra data" else error.msg.removesuffix(" at")
         raise Fault(Reason.MALFORMED, f"not valid JSON, at character {error.pos + 1}: {problem}") from None
-    except (RecursionError, ValueError):
-        raise Fault(Reason.TOO_LARGE, "nested too deeply, or holds a number of thousands of digits") from None
     if not isinstance(value, dict):
         raise Fault(Reason.MALFORMED, f"an event must be a JSON object, not {_shown(value)}")
     return value
+
+
+def in_lower_case(value: Any, kind: Kind) -> Any:
+    """With the names of fields in lower case. Those of cards stay as they are."""
+    if isinstance(kind, ListOf) and isinstance(value, list):
+        return [in_lower_case(item, kind.item) for item in value[: MAX_LIST_ITEMS + 1]]
+    if not (isinstance(kind, Record) and isinstance(value, dict)):
+        return value
+    members = members_of([(name.lower(), member) for name, member in value.items()])
+    for field in kind.fields:
+        if field.name in members:
+            members[field.name] = in_lower_case(members[field.name], field.kind)
+    return members
 
 
 def respell(kind: Kind, value: Any, path: str = "") -> Any:
     """The value as its column holds it."""
     if value is None:
         return None
-    if value is _REPEATED:
+    if value is REPEATED:
         raise Fault(Reason.MALFORMED, "is given twice", path)
     found = type(value)
-    whole = found is int or (found is float and value.is_integer() and abs(value) <= 2**53)
+    whole = found is int or (found is float and value.is_integer() and abs(value) < 2**53)
     match kind:
         case Flag() if found is bool or (whole and value in (0, 1)):
             return bool(value)

@@ -83,6 +83,7 @@ def lose_a_broker(rig, step=None):
 
 def restart_the_brokers(rig, step=None):
     _amid_a_commit(rig, step, rig.cluster.kill)
+    wait_until_all_are_waiting(rig)
     rig.cluster.start()
 
 
@@ -92,8 +93,13 @@ def start_before_the_brokers(rig):
         rig.workers.pop(0).process.kill()
         rig.add_worker()
     rig.replace_store()
-    rig.wait(lambda: all(one.status("/readyz") == 503 for one in (rig.store, *rig.workers)), "all to be waiting")
+    wait_until_all_are_waiting(rig)
     rig.cluster.start()
+
+
+def wait_until_all_are_waiting(rig):
+    for service in (rig.store, *rig.workers):
+        rig.wait(lambda one=service: (one.status("/livez"), one.status("/readyz")) == (200, 503), "all to be waiting")
 
 
 def _all_in_sync(rig):

@@ -83,6 +83,6 @@ def run_on_kafka(folder, seed, rate, plan, **lengths):
         ending.callback(cluster.kill)
         rig = ending.enter_context(KafkaRig(folder, seed, rate, Deployment(cluster.address, 4), cluster))
         rig.start()
-        rig.wait(lambda: all(one.status("/readyz") == 503 for one in (rig.store, *rig.workers)), "all to be waiting")
+        faults.wait_until_all_are_waiting(rig)
         cluster.start()
         return run(rig, plan, **lengths)

@@ -1,12 +1,10 @@
 import json
-import signal
 import threading
 import time
 from contextlib import closing
 
 import pyarrow.parquet as pq
 import pytest
-from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 from hearthcast.schemas.ledger import TABLES, all_scores
@@ -16,7 +14,6 @@ from hearthcast.stream.kafka.consumer import GroupConsumer
 from hearthcast.stream.kafka.ledger_messages import from_messages
 from hearthcast.stream.kafka.outputs import Output
 from hearthcast.stream.kafka.transactions import TransactionalProducer
-from tests.services import Deployment, new_broker
 from tests.support import hearthcast, line, lines, read_csv, sample, states, table_of, wait_for
 
 
@@ -34,29 +31,6 @@ def partitions_of(worker):
 
 def first_batch(consumer):
     return wait_for(lambda: (taken := consumer.take()).messages and taken, "a batch")
-
-
-class Farm(threading.Thread):
-    """Publishes a state a message, steadily, until it is told to finish."""
-
-    def __init__(self, deployment):
-        super().__init__(daemon=True)
-        prepare_topics(deployment.settings)
-        self.deployment, self.sent, self.finishing = deployment, [], threading.Event()
-        self.start()
-
-    def run(self):
-        producer, some = KafkaProducer(**self.deployment.settings.client_config()), states(100)
-        while not self.finishing.wait(0.005):
-            state = {**some[len(self.sent) % 100], "gamestate_id": len(self.sent)}
-            producer.send(self.deployment.topics.events, line(state), b"%d" % len(self.sent))
-            self.sent.append(state)
-        producer.close()
-
-    def finish(self):
-        self.finishing.set()
-        self.join()
-        return self.sent
 
 
 def test_two_workers_give_one_score_for_each_published_state_equal_to_the_commands(deployment, start, tmp_path):
@@ -119,49 +93,6 @@ def test_bad_records_become_dead_letters_and_everything_is_counted(deployment, s
     assert worker.metric("hearthcast_stage_duration_seconds_count", stage="commit") >= 1
     assert worker.metric("hearthcast_consumer_lag_messages") == 0
     assert (worker.status("/livez"), worker.status("/nothing")) == (200, 404)
-
-
-def test_joining_killed_frozen_and_stopped_workers_lose_and_double_nothing(deployment, start):
-    def working(worker):
-        before = worker.ready().metric("hearthcast_states_total")
-        wait_for(lambda: worker.metric("hearthcast_states_total") > before, "a worker to score")
-
-    farm = Farm(deployment)
-    killed, frozen, stopped = workers = [start("worker", *deployment.options) for _ in range(3)]
-    for worker in workers:
-        working(worker)
-    killed.process.kill()
-    frozen.process.send_signal(signal.SIGSTOP)
-    wait_for(lambda: len(partitions_of(stopped)) == 4, "the last worker to take over")
-    working(stopped)
-    frozen.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: len(partitions_of(stopped)) == 2, "the woken worker to join")
-    working(frozen)
-    assert stopped.stop() == 0
-
-    sent = farm.finish()
-    wait_for(lambda: len({score[2] for score in deployment.scores()}) == len(sent), "every score")
-    assert frozen.stop() == 0
-    assert scored_ids(deployment, len(sent)) == ids_of(sent)
-
-
-def test_worker_waits_for_a_late_broker_and_outlives_its_restart(start, tmp_path):
-    broker = new_broker(tmp_path / "kafka")
-    deployment, some = Deployment(broker.address), states(400)
-    worker = start("worker", *deployment.options)
-    wait_for(lambda: "cannot reach Kafka" in worker.log, "a complaint")
-    assert (worker.status("/livez"), worker.status("/readyz")) == (200, 503)
-    broker.start()
-    try:
-        deployment.send(map(line, some[:200]))
-        deployment.wait_for_scores(200)
-        broker.stop()
-        wait_for(lambda: worker.status("/readyz") == 503, "the worker to notice")
-        broker.start()
-        deployment.send(map(line, some[200:]))
-        assert scored_ids(deployment, 400) == ids_of(some)
-    finally:
-        broker.stop()
 
 
 def test_flood_of_rejects_is_committed_in_parts_and_holds_nothing_back(deployment, start):
