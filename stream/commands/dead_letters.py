@@ -3,7 +3,6 @@
 import logging
 import sys
 
-import msgspec
 import typer
 
 from hearthcast.stream.commands.options import command_line, with_option_groups
@@ -21,13 +20,13 @@ def dead_letters(settings: KafkaSettings) -> None:
 
     A truncated letter is made whole from its origin. Exits with 1 if an origin is gone.
     """
-    from hearthcast.stream.encoding.dead_letters import origin_text
+    import msgspec
+
     from hearthcast.stream.kafka.letter_reader import read_letters
 
-    truncated = False
-    for letter in read_letters(settings):
+    problems: list[str] = []
+    for letter in read_letters(settings, problems.append):
         sys.stdout.buffer.write(msgspec.json.encode(letter) + b"\n")
-        if letter.get("truncated"):
-            truncated = True
-            log.error("A letter stays truncated, as its record is no longer at %s", origin_text(letter["origin"]))
-    raise typer.Exit(1 if truncated else 0)
+    for problem in problems:
+        log.error("%s", problem)
+    raise typer.Exit(1 if problems else 0)

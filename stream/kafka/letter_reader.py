@@ -1,17 +1,16 @@
 """Reads the dead-letter topic, and makes each truncated letter whole from its origin."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
 import msgspec
 from kafka import KafkaConsumer, TopicPartition, errors
 
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.decoder import decode
-from hearthcast.stream.encoding.dead_letters import Letter, payload_fields
+from hearthcast.stream.encoding.dead_letters import Letter, origin_text, payload_fields
 from hearthcast.stream.kafka.cluster import administering, once
 from hearthcast.stream.kafka.consumer import reader_config
 from hearthcast.stream.kafka.gaps import extent_of
@@ -20,8 +19,8 @@ from hearthcast.stream.kafka.settings import KafkaSettings
 _STALL_SECONDS = 60
 
 
-def read_letters(settings: KafkaSettings) -> Iterator[dict[str, Any]]:
-    """Those that are on the topic now. One stays truncated if its origin is gone."""
+def read_letters(settings: KafkaSettings, report: Callable[[str], object]) -> Iterator[dict[str, Any]]:
+    """Those that are on the topic now. It reports each that stays truncated, and any message that is no letter."""
     config, topic = reader_config(settings), settings.topics.dead_letters
     with once():
         with administering(settings) as admin:
@@ -33,9 +32,12 @@ def read_letters(settings: KafkaSettings) -> Iterator[dict[str, Any]]:
                     letter = msgspec.json.decode(message.value or b"")
                     known = msgspec.convert(letter, Letter)
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    place = f"{topic}/{message.partition}/{message.offset}"
-                    raise HearthcastError(f"{place} is not a dead letter: {error}") from None
-                yield letter | (_whole(origins, known, letter) if known.truncated else {})
+                    report(f"{topic}/{message.partition}/{message.offset} is not a dead letter: {error}")
+                    continue
+                letter |= _whole(origins, known, letter) if known.truncated else {}
+                if letter["truncated"]:
+                    report(f"a letter stays truncated, as its record is no longer at {origin_text(letter['origin'])}")
+                yield letter
 
 
 def _whole(consumer: KafkaConsumer, known: Letter, letter: dict[str, Any]) -> dict[str, Any]:

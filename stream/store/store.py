@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -53,6 +54,17 @@ class Appended(NamedTuple):
 def utc_now() -> datetime:
     """With no zone, as the database holds times."""
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+@contextmanager
+def _noting(failures: list[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except BrokenError:
+        raise
+    except Exception as error:  # noqa: BLE001
+        log.error("A step of upkeep failed, and will be tried again: %s: %s", type(error).__name__, error)
+        failures.append(error)
 
 
 class Store:
@@ -122,21 +134,15 @@ class Store:
         # Games that were running when the store stopped get time for the rest of their states to arrive.
         oldest = now - window if now - self._behind_at >= min(window, _CATCH_UP) else None
         steps.append(lambda sql: expire_curves(sql, self.next_score, oldest))
-        deleted, failures = False, 0
+        deleted, failures = False, list[Exception]()
         for step in steps:
-            try:
-                with self._writing, self.database.transaction() as sql:
-                    deleted |= bool(step(sql))
-            except BrokenError:
-                raise
-            except Exception as error:  # noqa: BLE001
-                log.error("A step of upkeep failed, and will be tried again: %s: %s", type(error).__name__, error)
-                failures += 1
+            with _noting(failures), self._writing, self.database.transaction() as sql:
+                deleted |= bool(step(sql))
         if deleted:
-            with self._writing:
+            with _noting(failures), self._writing:
                 self.database.checkpoint()
         self.index.release_pages()
-        return failures
+        return len(failures)
 
     def set_excluded(self, run: str, excluded: bool) -> None:
         with self._writing, self.database.transaction() as sql:

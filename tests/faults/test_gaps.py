@@ -4,10 +4,11 @@ import signal
 from contextlib import closing
 
 import pytest
-from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError
 
 from hearthcast.stream.kafka.cluster import administering, prepare_topics
+from hearthcast.stream.kafka.consumer import reader_config
 from hearthcast.stream.kafka.gaps import Extent, extent_of
 from hearthcast.stream.kafka.transactions import close_producer, writer_config
 from tests.services import Deployment
@@ -93,6 +94,10 @@ def test_events_that_expired_unread_stop_the_workers_but_markers_do_not(pipeline
     pipeline.expire(events)
     pipeline.publish(2)
     pipeline.refuses("workers", "partition 0: retention deleted offsets 4 to 6 unread")
+    config = {**reader_config(pipeline.deployment.settings), "auto_offset_reset": "earliest"}
+    with closing(KafkaConsumer(events, **config, group_id=pipeline.topics.group)) as member:
+        wait_for(lambda: member.poll(60_000), "another member to join")
+        assert "stop every worker first" in pipeline.accept("workers", status=2)
     assert "Accepted" in pipeline.accept("workers")
     pipeline.start("workers")
     assert pipeline.scored(3) == [-1, 3, 4]

@@ -84,6 +84,8 @@ def test_dead_letters_of_every_form_are_exported_whole_and_count_once_they_are_f
 
     with administering(deployment.settings) as admin:
         admin.delete_records({TopicPartition(deployment.topics.events, 0): 1})
+    deployment.send([b"junk"], topic=deployment.topics.dead_letters)
     export = processes.run("dead-letters", *deployment.options, status=1)
     assert f"no longer at {deployment.topics.events}/0/0" in export.log
+    assert "is not a dead letter" in export.log
     assert [json.loads(text)["truncated"] for text in export.output.splitlines()].count(True) == 1
