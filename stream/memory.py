@@ -1,14 +1,23 @@
-"""Hands freed memory back to the system."""
+"""Keeps a server's memory level, though its threads come and go. Without glibc, only Arrow's part applies."""
 
 import ctypes
 
 import pyarrow as pa
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+from hearthcast.stream.threads import cpu_budget
+
+_LIBC = ctypes.CDLL(None)
+_GLIBC = hasattr(_LIBC, "malloc_trim")
+_M_ARENA_MAX = -8
+
+
+def share_heaps() -> None:
+    """glibc deals new threads over eight heaps a core, and each heap keeps the most that any of them needed."""
+    if _GLIBC:
+        _LIBC.mallopt(_M_ARENA_MAX, cpu_budget())
 
 
 def release_freed_memory() -> None:
-    """Allocators keep what each thread has freed, so a server's many threads would each hold on to their own peak."""
     pa.default_memory_pool().release_unused()
-    if _trim:
-        _trim(0)
+    if _GLIBC:
+        _LIBC.malloc_trim(0)
