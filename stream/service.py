@@ -15,7 +15,7 @@ from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.kafka.ledger_reader import LedgerReader
 from hearthcast.stream.kafka.letter_sender import LetterSender
 from hearthcast.stream.kafka.settings import KafkaSettings
-from hearthcast.stream.memory import release_freed_memory, share_heaps
+from hearthcast.stream.memory import release_freed_memory
 from hearthcast.stream.metrics import StoreMetrics
 from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.model.device import CPU, Device
@@ -52,7 +52,6 @@ class Service:
         device: Device = CPU,
     ) -> None:
         torch.set_num_threads(1)
-        share_heaps()
         self.metrics, self.pulse = StoreMetrics(self._refresh_metrics), Pulse()
         self.metrics.watch(device)
         self.models, self.schedule = Models(source, [states_on(device), DECKS], self.metrics.models), schedule
