@@ -12,7 +12,10 @@ _M_ARENA_MAX = -8
 
 
 def share_heaps() -> None:
-    """glibc deals new threads over eight heaps a core, and each heap keeps the most that any of them needed."""
+    """glibc deals new threads over eight heaps a core, and each heap keeps the most that any of them needed.
+
+    Call it before DuckDB starts its threads: glibc settles the number for good once it has made nine.
+    """
     if _GLIBC:
         _LIBC.mallopt(_M_ARENA_MAX, cpu_budget())
 

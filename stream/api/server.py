@@ -12,6 +12,7 @@ from hearthcast.stream.addresses import LOOPBACK, listen, url_of
 from hearthcast.stream.api.app import create_app
 from hearthcast.stream.api.connections import Connection
 from hearthcast.stream.api.tokens import Tokens
+from hearthcast.stream.memory import share_heaps
 from hearthcast.stream.service import Service
 from hearthcast.stream.stopping import Loop, run_until_signalled
 from hearthcast.stream.store.database import Database
@@ -33,6 +34,7 @@ def run_server(
     tokens: Tokens = _NO_TOKENS,
 ) -> None:
     """`beside` is given the server's address, and returns one more loop to run with it."""
+    share_heaps()
     with closing(Database(data)) as database:
         ports = DEFAULT_PORTS if port is None else [port]
         with listen(host, ports) as listener:

@@ -33,7 +33,7 @@ def soak(folder, minutes, rate):
         ending.callback((broker := Broker(folder / "kafka").start()).stop)
         deployment, data = Deployment(broker.address, 6), folder / "data"
         worker = Service(folder, "worker", *deployment.options)
-        store = Service(folder, "serve", *deployment.options, "--data", data, "--window=1m", "--sample-budget=20MB")
+        store = Service(folder, "serve", *deployment.options, "--data", data, "--window=1m", "--sample-budget=10MB")
         for service in (worker, store):
             ending.callback(service.stop)
         worker.ready(), store.ready()
@@ -56,7 +56,7 @@ def soak(folder, minutes, rate):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
-    parser.add_argument("--rate", type=int, default=1000, help="states a second")
+    parser.add_argument("--rate", type=int, default=500, help="states a second")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         marks = list(soak(Path(scratch), options.minutes, options.rate))

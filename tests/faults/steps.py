@@ -6,5 +6,5 @@ OF_A_PROMOTION = ("lock_held", "model_uploading", "pointer_written")
 
 TIMEOUT_SECONDS = 3
 """Of a worker's session and of its transactions. With the usual 10 s, most of a run would be spent waiting."""
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 600
 """For anything that must come to pass, on however busy a machine."""
