@@ -32,6 +32,7 @@ from hearthcast.stream.api.load import Limits, Load
 from hearthcast.stream.api.stamps import Stamps
 from hearthcast.stream.api.tokens import Tokens
 from hearthcast.stream.service import Service
+from hearthcast.stream.store.database import BrokenError
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +90,12 @@ def create_app(service: Service, origins: Sequence[str], tokens: Tokens, stoppin
         app.state.fault = app.state.fault or error
         stopping.set()
         return JSONResponse({"detail": f"the server is stopping, and stored nothing of this: {error}"}, 503)
+
+    @app.exception_handler(BrokenError)
+    async def store_broke(request: Request, error: Exception) -> Response:
+        app.state.fault = app.state.fault or error
+        stopping.set()
+        return JSONResponse({"detail": f"the server is stopping; send this again once it is back: {error}"}, 503)
 
     app.mount("/dashboard", StaticFiles(directory=DASHBOARD))
     # A request passes through these from the last to the first.

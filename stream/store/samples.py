@@ -93,6 +93,9 @@ class Samples:
 
         return map(whole_games, reversed(files) if newest_first else files)
 
+    def paths(self, sql: Sql) -> list[Path]:
+        return [self._folder / file["name"] for file in sql.rows(_FILES)]
+
     def of_game(self, sql: Sql, opened: int) -> pa.Table:
         """What there is of the game whose curve has this `opened`. A file begins at the `seq` of its first score."""
         files = sql.table(
