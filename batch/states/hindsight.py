@@ -4,6 +4,7 @@ A game's outcome is one noisy bit, shared by all its states. A model's scores of
 and their weighted mean with the outcome (the λ-return of temporal-difference learning) is a far steadier target.
 """
 
+import logging
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +12,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from hearthcast.batch.states.corpus import Corpus
+
+log = logging.getLogger(__name__)
 
 Rows = NDArray[np.intp]
 Floats = NDArray[np.float32]
@@ -21,7 +24,7 @@ DECAY = 0.85
 STATES_A_GAME = 20
 """A guess, for states that name no game."""
 
-_PART_STATES = 2**17
+_PART_STATES, _MOST_DOUBLED = 2**17, 0.02
 
 
 class Hindsight:
@@ -32,7 +35,9 @@ class Hindsight:
         second_moves = np.where(first, corpus.feature("op.active"), corpus.feature("pl.active"))
         self._time = 2.0 * corpus.feature("turn") + second_moves
         self._courses = np.where(
-            corpus.games >= 0, 2 * corpus.games + first.astype(np.intp), -1 - np.arange(len(first))
+            _of_one_winner(corpus.games, np.where(first, corpus.labels, 1 - corpus.labels)),
+            2 * corpus.games + first.astype(np.intp),
+            -1 - np.arange(len(first)),
         )
         self._order = np.lexsort((self._time, self._courses))
         self.linked = 1 - len(np.unique(self._courses)) / len(first)
@@ -60,6 +65,20 @@ class Hindsight:
 
     def _starts(self, rows: Rows) -> NDArray[np.bool_]:
         return np.append(True, np.diff(self._courses[rows]) != 0)
+
+
+def _of_one_winner(games: Rows, first_won: Floats) -> NDArray[np.bool_]:
+    """The states whose game id can be trusted. Where many ids have two winners, others must be shared by chance too."""
+    named = games >= 0
+    winners = np.bincount(np.unique(3 * games[named] + (2 * first_won[named]).astype(np.intp)) // 3)
+    if not (doubled := np.count_nonzero(winners > 1)):
+        return named
+    log.warning(
+        "%s games have states that disagree on the winner, which makes the model less accurate. Give each farm its "
+        "own `run`, and states seen by the second player `first: false`",
+        f"{doubled:,}",
+    )
+    return named & (winners[games] == 1) & (doubled <= _MOST_DOUBLED * len(winners))
 
 
 @njit(cache=True)

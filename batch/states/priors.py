@@ -82,7 +82,7 @@ class Record:
         """None where too few games have states that say who played."""
         if len(_each_once(games := pa.concat_tables(self._of_states))) < LEAST_GAMES:
             return None
-        results, lists = _each_once(pa.concat_tables([*self._results, games])), DeckLists(cards)
+        results, lists = _each_once(pa.concat_tables([games, *self._results])), DeckLists(cards)
         log.info("Fitting the strengths of bots and decks to %s games", f"{len(results):,}")
         return FoldedPriors(results, _listed(self._decks, lists), lists, cards)
 
@@ -124,11 +124,11 @@ def _with_deck_ids(results: pa.Table, names: Names, lists: DeckLists) -> pa.Tabl
     """Adds to `names`. A deck with no list gets one card that no other has, so that only its results describe it."""
 
     def deck(run: str | None, name: str | None) -> Deck:
-        if (run, name) in names:
-            return names[run, name]
         if name and CODE.fullmatch(name) and (None, name) not in names:
             with suppress(ValueError, Fault):
                 names[None, name] = lists.from_code(name)
+        if (run, name) in names:
+            return names[run, name]
         card = {"dbf_id": -1 - len(names), "name": f"#{len(names)}", "copies": 1}
         key = (None, name) if name is None or (None, name) in names else (run, name)
         return names.setdefault(key, Deck(f"#{len(names)}", CLASSES[0], "", [card]))

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hearthcast.batch.states.corpus import Corpus
-from hearthcast.batch.states.sides import Matrix, mirrored, of_the_hand
+from hearthcast.batch.states.sides import Matrix, Sides, mirrored, of_the_hand
 from hearthcast.stream.decks.traits import Scaler, traits_of
 from hearthcast.stream.features.catalogue import HEROES
 from hearthcast.stream.model.net import Net, NetInputs
@@ -49,11 +49,17 @@ class Layout:
         self.mirror = torch.tensor([columns.index(mirrored(name)) for name in columns], device=device)
         self.hand = torch.tensor([of_the_hand(name) for name in columns], device=device)
 
-        sample = self._inputs(corpus.matrix[:, :: len(corpus.labels) // _MOMENT_STATES + 1]).to(device)
-        sample = torch.cat([sample, sample[:, self.mirror[len(SUMS) :] - len(SUMS)]])
+        def from_both_sides(matrix: Matrix) -> Tensor:
+            inputs = self._inputs(matrix).to(device)
+            return torch.cat([inputs, inputs[:, self.mirror[len(SUMS) :] - len(SUMS)]])
+
+        sample = corpus.matrix[:, :: len(corpus.labels) // _MOMENT_STATES + 1].copy()
+        variance, self.mean = torch.var_mean(from_both_sides(sample), 0)
         # Nothing is learnt of an input that never varies, so it must count for nothing when it does.
-        self.mean, variance = sample.mean(0), sample.var(0)
-        self.spread = torch.where(variance > 0, (variance + _LEAST_VARIANCE).sqrt(), torch.inf)
+        varies = (
+            from_both_sides(Sides(corpus.featurizer.names).hide_at_random(sample, np.random.default_rng(0))).var(0) > 0
+        )
+        self.spread = torch.where(varies, (variance + _LEAST_VARIANCE).sqrt(), torch.inf)
 
         # Place 0 is for no card.
         self.seen = np.union1d(np.flatnonzero(np.bincount(corpus.held.ravel())), [0])

@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hearthcast.stream.addresses import is_loopback
-from hearthcast.stream.api.refusals import Refusal
+from hearthcast.stream.api.refusals import Refusal, has_body
 from hearthcast.stream.api.tokens import Right, Tokens
 
 PROBES = ("/livez", "/readyz", "/metrics")
@@ -48,7 +48,9 @@ class Gate:
         if method not in READING_METHODS and _from_another_site(request):
             return Refusal(403, "another site's page may not write to this server")
         if self._tokens:
-            return self._lack_of(_needed(method, path), request)
+            # Uploads share a bounded room, which a stranger must not be able to fill.
+            least = Right.READ if method not in READING_METHODS and has_body(request.scope) else Right.NONE
+            return self._lack_of(max(_needed(method, path), least), request)
         # A site can make its own name resolve to this machine. Its pages then have no token, but they have that name.
         name = _name_and_port(request)[0]
         if not is_loopback(name) and name not in self._hosts:

@@ -46,6 +46,14 @@ def status(server, method, path, **headers):
         return answer.status_code
 
 
+def test_stranger_may_sign_out_but_upload_nothing(guarded):
+    answers = [
+        guarded.http.request("DELETE", "/v1/session", headers={"Authorization": ""}, content=body)
+        for body in (None, b"x")
+    ]
+    assert [answer.status_code for answer in answers] == [204, 401]
+
+
 def test_every_route_needs_its_right_and_so_does_one_that_is_not_there_yet(guarded):
     paths = guarded.get("/openapi.json")["paths"]
     routes = {(method.upper(), re.sub(r"{\w+}", "x", path)) for path in paths for method in paths[path]}

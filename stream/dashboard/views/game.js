@@ -71,7 +71,10 @@ function swingList({ curve, swings }) {
   return panel("Biggest swings", {}, swings.length ? table("Swings", columns, swings) : note("None."));
 }
 
-function reasonsPanel(game, model) {
+const unexplained = (error) => ({ states: [], failure: error.message });
+
+function reasonsPanel(game, { model, failure }) {
+  if (failure) return panel("Why", {}, note(`The reasons did not load. ${failure}`));
   const explained = game.curve.filter((point) => point.why);
   const swings = new Set(game.swings.map((swing) => game.curve[swing.point]));
   const columns = [
@@ -101,7 +104,7 @@ export const game = {
   filters: [],
   async load({ get, query }) {
     const asked = { game_id: query.id ?? "", run: query.of };
-    const [found, reasons] = await Promise.all([get("game", asked), get("reasons", asked)]);
+    const [found, reasons] = await Promise.all([get("game", asked), get("reasons", asked).catch(unexplained)]);
     const byState = new Map(reasons.states.map((why) => [why.gamestate_id, why]));
     for (const point of found.curve) point.why = byState.get(point.gamestate_id);
     const body = [
@@ -112,7 +115,7 @@ export const game = {
         ["Latest win probability", percent(latestChance(found)), counted(found.curve.length, "state")],
       ),
       el("div", { class: "with-aside last" }, curvePanel(found), swingList(found)),
-      found.curve.length ? reasonsPanel(found, reasons.model) : null,
+      found.curve.length ? reasonsPanel(found, reasons) : null,
     ];
     return {
       title: `Game ${found.game_id}`,
