@@ -239,7 +239,7 @@ def test_bad_request_names_its_cause(full, path, status, cause):
 
 def test_empty_store_answers_every_route_and_the_manual_lists_them(shared):
     for path, answer in shared.empty.items():
-        named = "{" in path or path in ("/v1/deck", "/v1/game")
+        named = "{" in path or path in ("/v1/deck", "/v1/game", "/v1/reasons")
         assert answer.status_code in ((404, 405, 422) if named else (200, 405)), path
         assert path in (ROOT / "docs/api.md").read_text()
 

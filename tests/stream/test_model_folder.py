@@ -84,7 +84,8 @@ def test_starters_cards_are_those_that_stored_decks_were_told_apart_by(starter, 
 def test_score_depends_on_neither_the_batch_nor_labels_and_names(starter):
     some = states(300)
     together = scores_of(starter, some)
-    bare = [{name: state[name] for name in ("gamestate_id", "turn", "player", "opponent", "active")} for state in some]
+    fields = ("gamestate_id", "turn", "player", "opponent", "active", "first")
+    bare = [{name: state[name] for name in fields if name in state} for state in some]
     np.testing.assert_array_equal(scores_of(starter, bare), together)
     np.testing.assert_allclose([scores_of(starter, [state])[0] for state in some[:30]], together[:30], atol=1e-6)
 
