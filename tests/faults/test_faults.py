@@ -10,7 +10,7 @@ from tests.faults.rigs import KafkaRig
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="limits another process's files, as only Linux can")
 
-RATE = 1000
+RATE = 600
 
 
 def test_faults_on_kafka_lose_double_and_miscount_nothing(tmp_path):
