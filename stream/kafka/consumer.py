@@ -136,6 +136,8 @@ class GroupConsumer:
         if group.generation_id < 0:
             return Taken([], group)
         partitions, first_places = sorted(self._consumer.assignment()), {}
+        # The client keeps the answer that a poll gave up waiting for, and would give it now, however old it is.
+        self._consumer._coordinator._offset_fetch_futures.clear()
         # Unlike the admin client's answer, this one waits for the last owner's transaction to end.
         committed = self._consumer._coordinator.fetch_committed_offsets(partitions, _JOIN_TIMEOUT_MS)
         with administering(self._settings) as admin:

@@ -6,6 +6,7 @@ from contextlib import closing
 import pyarrow.parquet as pq
 import pytest
 from kafka.errors import KafkaError
+from kafka.future import Future
 
 from hearthcast.schemas.ledger import TABLES, all_scores
 from hearthcast.stream.encoding.arrow import arrow_stream
@@ -129,6 +130,23 @@ def test_worker_that_lost_its_partitions_cannot_commit(deployment):
             producer.commit(stale, [Output(deployment.topics.scores, b"twice")])
     assert len(deployment.read(deployment.topics.scores, "read_uncommitted")) == 1
     assert not deployment.read(deployment.topics.scores)
+
+
+def test_offsets_that_an_earlier_poll_gave_up_waiting_for_are_not_taken_for_the_committed_ones(kafka):
+    deployment = Deployment(kafka, partitions=1)
+    deployment.send([b"first"])
+    with (
+        closing(GroupConsumer(deployment.settings)) as consumer,
+        closing(TransactionalProducer(deployment.settings, deployment.topics.prefix)) as producer,
+    ):
+        taken, coordinator = first_batch(consumer), consumer._consumer._coordinator
+        partitions = list(taken.offsets)
+        late_answer = Future().success(coordinator.fetch_committed_offsets(partitions))
+        coordinator._offset_fetch_futures[frozenset(partitions)] = late_answer
+        producer.commit(taken, [])
+        coordinator.request_rejoin()
+        deployment.send([b"second"])
+        assert [message.value for message in first_batch(consumer).messages] == [b"second"]
 
 
 def test_join_that_outlasts_a_short_poll_is_not_thrown_away(deployment, monkeypatch):
