@@ -15,6 +15,7 @@ from hearthcast.stream.kafka.consumer import GroupConsumer
 from hearthcast.stream.kafka.ledger_messages import from_messages
 from hearthcast.stream.kafka.outputs import Output
 from hearthcast.stream.kafka.transactions import TransactionalProducer
+from tests.services import Deployment
 from tests.support import hearthcast, line, lines, read_csv, sample, states, table_of, wait_for
 
 
