@@ -78,7 +78,7 @@ def _of_one_winner(games: Rows, first_won: Floats) -> NDArray[np.bool_]:
         "own `run`, and states seen by the second player `first: false`",
         f"{doubled:,}",
     )
-    return named & (winners[games] == 1) & (doubled <= _MOST_DOUBLED * len(winners))
+    return np.asarray(named & (winners[games] == 1) & (doubled <= _MOST_DOUBLED * len(winners)))
 
 
 @njit(cache=True)
