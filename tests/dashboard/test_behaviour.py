@@ -112,7 +112,7 @@ def test_markup_in_names_stays_text_in_every_view_and_chart(reader, scratch):
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Game {HOSTILE}")
     page.locator(".point").nth(1).hover(force=True)
     expect(page.locator(".hovertext .line").first).to_contain_text(f"{HOSTILE}: ")
-    expect(page.locator(".hovertext .line").last).to_contain_text(f"state {HOSTILE}-")
+    expect(page.locator(".hovertext .line").nth(1)).to_contain_text(f"state {HOSTILE}-")
 
 
 def test_empty_store_explains_each_view_and_fills_when_events_come(reader, start, tmp_path):
