@@ -23,8 +23,8 @@ ONE_OF_THE_ENSEMBLE = {"main": 3000, "early": 1037, "second": 3000}
 
 
 class Resized:
-    def __init__(self, trees, copies=1, categories=True):
-        manifest, self.files = read_folder(PAPER_MODEL, "states", Manifest)
+    def __init__(self, trees, copies=1, categories=True, folder=PAPER_MODEL):
+        manifest, self.files = read_folder(folder, "states", Manifest)
         members = []
         for member in manifest.members:
             role, data = member.file.partition("-")[0], self.files[member.file]

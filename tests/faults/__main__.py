@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.benchmarks.timing import print_table
 from tests.faults import plans
 
-RATE = 850
+RATE = 600
 OVERLAP = 0.5
 
 

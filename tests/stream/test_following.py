@@ -125,7 +125,7 @@ def test_server_swaps_refuses_damage_and_keeps_its_card_table_through_a_restart(
     server.post([{**deck, "name": "after"}])
 
     broken = starter_as(tmp_path, "broken")
-    (broken / "net-f0-s0.safetensors").write_bytes(b"rot")
+    (broken / "net.safetensors").write_bytes(b"rot")
     broken.rename(tmp_path / "data/models/states/broken")
     (registry.root / "states.json").write(b'{"version": "broken", "history": ["mine", null]}')
     wait_for(lambda: server.metric("hearthcast_model_stale", kind="states"), "the refusal")

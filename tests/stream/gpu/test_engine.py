@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from hearthcast.schemas.errors import DeviceFaultError, DeviceMemoryError, HearthcastError
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.model.device import CPU
-from hearthcast.stream.model.folder import load_model
+from hearthcast.stream.model.folder import STARTER, load_model
 from hearthcast.stream.model.gpu import engine
 from hearthcast.stream.scoring import score_batch, start_batch
 from tests.benchmarks.resized import Resized
 from tests.stream.gpu.small_models import TREES, saved, with_nets
-from tests.support import busy_state, lines, states
+from tests.support import PAPER_MODEL, busy_state, lines, states
 
 
 def batch(some):
@@ -38,12 +38,15 @@ def failing(monkeypatch, error, above=0):
     return tried
 
 
-def test_odd_states_score_as_on_the_cpu_with_the_starters_net(device):
+@pytest.mark.parametrize(
+    ("trees", "folder"), [(TREES, PAPER_MODEL), ({"forest.txt": 5}, STARTER)], ids=["paper", "best"]
+)
+def test_odd_states_score_as_on_the_cpu_with_either_recipe(device, trees, folder):
     odd = busy_state()
     odd["player"]["hero"].update(hp=300, hero_card_id="unheard of")
     huge = busy_state()
     huge["opponent"]["played_cards"][0].update(attack=2**31 - 1)
-    model, some = Resized(TREES), batch([*states(200), odd, huge])
+    model, some = Resized(trees, folder=folder), batch([*states(200), odd, huge])
     found, expected = score_batch(model.on(device), some), score_batch(model.on(CPU), some)
     np.testing.assert_allclose(probabilities(found), probabilities(expected), atol=1e-5, rtol=0)
     assert found.device_seconds > 0
