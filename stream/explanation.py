@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from hearthcast.schemas.events import STATE
 from hearthcast.schemas.ledger import PLAYERS
 from hearthcast.stream.encoding.text import concatenate, literal
-from hearthcast.stream.features.position import Position, Side, Values
+from hearthcast.stream.features.position import Position, Side
+from hearthcast.stream.features.program import Program
+from hearthcast.stream.features.terms import Values
 from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.scoring import Scored
 
@@ -33,42 +35,64 @@ def _of_both(*paths: str) -> tuple[str, ...]:
     return tuple(f"{side}.{path}" for side in ("player", "opponent") for path in paths)
 
 
+class Figures(NamedTuple):
+    """What a reason tells of a side."""
+
+    minions: Values
+    attack: Values
+    health: Values
+    hero_attack: Values
+    durability: Values
+    life: Values
+    cards: Values
+
+    @classmethod
+    def of(cls, side: Side) -> "Figures":
+        board = side.board.counts, side.board_attack, side.board_health
+        return cls(*board, side["attack"], side["weapon_durability"], side["hp"] + side["armor"], side["hand_count"])
+
+
+Sides = tuple[Figures, Figures]
+
+_FIGURES = [*Figures.of(Position().player), *Figures.of(Position().opponent)]
+_FIND_FIGURES = Program(dict(enumerate(_FIGURES)), len(_FIGURES))
+
+
 def _whole(values: Values) -> pa.Array:
     return pa.array(values.astype(np.int64))
 
 
-def _minions(side: Side) -> pa.Array:
-    stats = concatenate(_whole(side.board_attack), "/", _whole(side.board_health))
-    some = concatenate(_whole(side.board.counts), " with ", stats)
-    return pc.if_else(pa.array(side.board.counts > 0), some, literal("none"))
+def _minions(side: Figures) -> pa.Array:
+    some = concatenate(_whole(side.minions), " with ", _whole(side.attack), "/", _whole(side.health))
+    return pc.if_else(pa.array(side.minions > 0), some, literal("none"))
 
 
-def _weapon(side: Side) -> pa.Array:
-    stats = concatenate(_whole(side["attack"]), "/", _whole(side["weapon_durability"]))
-    return pc.if_else(pa.array(side["attack"] + side["weapon_durability"] > 0), stats, literal("none"))
+def _weapon(side: Figures) -> pa.Array:
+    stats = concatenate(_whole(side.hero_attack), "/", _whole(side.durability))
+    return pc.if_else(pa.array(side.hero_attack + side.durability > 0), stats, literal("none"))
 
 
 class Part(NamedTuple):
     name: str
     paths: tuple[str, ...] = ()
-    describe: Callable[[Side], pa.Array] | None = None
+    describe: Callable[[Figures], pa.Array] | None = None
 
-    def text(self, positions: Sequence[Position], turned: bool) -> str | pa.Array:
+    def text(self, positions: Sequence[Sides], turned: bool) -> str | pa.Array:
         """Its name, and its figures in one position or two."""
         if not self.describe:
             return self.name
-        sides = [(at.opponent, at.player) if turned else (at.player, at.opponent) for at in positions]
+        sides = [at[::-1] if turned else at for at in positions]
         figures = [concatenate(self.describe(own), " against ", self.describe(foe)) for own, foe in sides]
         return concatenate(self.name, ": ", pc.binary_join_element_wise(*figures, literal(", then ")))
 
 
 PARTS = (
     Part("minions", _of_both("played_cards", "stats.played_minions_count", "stats.spell_dmg_bonus"), _minions),
-    Part("health", _of_both("hero.hp", "hero.armor"), lambda side: _whole(side["hp"] + side["armor"])),
+    Part("health", _of_both("hero.hp", "hero.armor"), lambda side: _whole(side.life)),
     Part(
         "cards in hand",
         ("player.hand", *_of_both("stats.hand_count", "stats.deck_count", "stats.fatigue_damage")),
-        lambda side: _whole(side["hand_count"]),
+        lambda side: _whole(side.cards),
     ),
     Part("weapons", _of_both("hero.attack", "hero.weapon_durability"), _weapon),
     Part("classes", _of_both("hero.hero_card_id")),
@@ -144,9 +168,7 @@ def _shares(blend: Blend, before: Leaves, after: Leaves) -> tuple[NDArray[np.flo
     return scores[0], (np.diff(forward, axis=0) - np.diff(backward, axis=0)) / 2
 
 
-def _reasons(
-    shares: NDArray[np.float64], parts: Sequence[Part], at: Sequence[Position], turned: bool
-) -> pa.StringArray:
+def _reasons(shares: NDArray[np.float64], parts: Sequence[Part], at: Sequence[Sides], turned: bool) -> pa.StringArray:
     """The biggest shares first, in whole points."""
     points, size = (-100 if turned else 100) * shares, shares.shape[1]
     phrases = pa.concat_arrays(
@@ -179,5 +201,6 @@ def _table(leaves: Mapping[str, pa.Array]) -> pa.Table:
     return pa.table([column(field, field.name) for field in STATE.schema], schema=STATE.schema)
 
 
-def _position(blend: Blend, leaves: Leaves) -> Position:
-    return Position(_table(leaves), blend.featurize.cards, {})
+def _position(blend: Blend, leaves: Leaves) -> Sides:
+    player, opponent = np.split(_FIND_FIGURES(blend.featurize.read(_table(leaves))), 2)
+    return Figures(*player), Figures(*opponent)

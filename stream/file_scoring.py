@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
-import torch
 
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.decoder import Events, decode
 from hearthcast.stream.decoding.files import describe, read_files
-from hearthcast.stream.features.featurizer import Familiarity
+from hearthcast.stream.features.reading import Familiarity
 from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.scoring import Scored, start_batch
 from hearthcast.stream.threads import cpu_budget
@@ -38,7 +37,6 @@ class FileRun:
             yield events
 
     def scored(self, blend: Blend) -> Iterator[Scored]:
-        torch.set_num_threads(1)
         met = Familiarity()
         for path, started in self._map(lambda batch: start_batch(blend, batch)):
             scored = started.collect()

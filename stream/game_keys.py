@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 from numpy.typing import NDArray
+
+from hearthcast.stream.compiling import kernel, leaf
 
 Keys = NDArray[np.int64]
 
@@ -35,13 +36,18 @@ def sampled(keys: Keys, share: float | NDArray[np.float64]) -> NDArray[np.bool_]
     return (keys & 0xFFFFFFFF) < np.multiply(share, 2**32)
 
 
-@njit(cache=True, nogil=True)
+@leaf
+def hash_of(seed: np.uint64, text: NDArray[Any], start: int, end: int) -> Any:
+    """FNV-1a over the bytes, then SplitMix64's finaliser. Never zero."""
+    value = seed ^ np.uint64(0xCBF29CE484222325)
+    for at in range(start, end):
+        value = (value ^ np.uint64(text[np.uint64(at)])) * np.uint64(0x100000001B3)
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return max(value ^ (value >> np.uint64(31)), np.uint64(1))
+
+
+@kernel
 def _mix_in(hashes: NDArray[Any], bounds: NDArray[Any], text: NDArray[Any]) -> None:
-    """FNV-1a over the bytes, then SplitMix64's finaliser."""
     for row in range(len(hashes)):
-        value = hashes[row] ^ np.uint64(0xCBF29CE484222325)
-        for at in range(bounds[row], bounds[row + 1]):
-            value = (value ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
-        value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        hashes[row] = max(value ^ (value >> np.uint64(31)), np.uint64(1))
+        hashes[row] = hash_of(hashes[row], text, bounds[row], bounds[row + 1])

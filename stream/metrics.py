@@ -153,7 +153,7 @@ class ScoringMetrics:
         self._states.inc(len(events.states))
         self._results.inc(len(events.results))
         self._decks.inc(len(events.decks))
-        for reason in events.rejects["reason"].value_counts().to_pylist():
+        for reason in events.rejects["reason"].value_counts().to_pylist() if len(events.rejects) else ():
             self._rejects.labels(reason["values"]).inc(reason["counts"])
         for counter, amount in zip(self._familiarity, met, strict=True):
             counter.inc(amount)

@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.decoder import PLACE, Events, decode
-from hearthcast.stream.features.featurizer import Familiarity
+from hearthcast.stream.features.reading import Familiarity
 from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.model.ensemble import Pending
 
 _SLICE = 8192
 """States that are featurized at once, which bounds the matrix whatever the batch."""
+_PROBABILITY = pa.field("win_probability", pa.float32())
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Started:
             device_seconds += took
         seconds = self.seconds | {"predict": self.seconds["predict"] + perf_counter() - started}
         scores = self.events.states.select(["run", "game_id", "gamestate_id", "turn", *PLACE])
-        scores = scores.append_column("win_probability", pa.array(probabilities))
+        scores = scores.append_column(_PROBABILITY, pa.array(probabilities, _PROBABILITY.type))
         return Scored(self.events, scores, self.model, datetime.now(UTC), self.familiarity, seconds, device_seconds)
 
 
@@ -65,7 +66,9 @@ def start_batch(blend: Blend, batch: Batch) -> Started:
     slices, familiarity = [], Familiarity()
     for start in range(0, len(events.states), _SLICE):
         started = perf_counter()
-        matrix, met = blend.featurize(events.states.slice(start, _SLICE))
+        matrix, met = blend.featurize(
+            events.states.slice(start, _SLICE) if len(events.states) > _SLICE else events.states
+        )
         featurized = perf_counter()
         slices.append(blend.start(matrix))
         familiarity = familiarity.plus(met)

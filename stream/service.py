@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from hearthcast.schemas.ledger import all_scores
 from hearthcast.stream.decoding.batch import Batch
@@ -40,6 +39,10 @@ MAX_REQUEST_RECORDS = 250_000
 _UPKEEP_SECONDS = 10
 
 
+def batch_of(body: bytes) -> Batch:
+    return Batch.of_messages([body], MAX_REQUEST_RECORDS)
+
+
 class Service:
     def __init__(
         self,
@@ -51,7 +54,6 @@ class Service:
         schedule: Schedule | None = None,
         device: Device = CPU,
     ) -> None:
-        torch.set_num_threads(1)
         self.metrics, self.pulse = StoreMetrics(self._refresh_metrics), Pulse()
         self.metrics.watch(device)
         self.models, self.schedule = Models(source, [states_on(device), DECKS], self.metrics.models), schedule
@@ -83,14 +85,14 @@ class Service:
         optional = [part.run for part in (self.reader, self.letters, self.runs, self.schedule) if part]
         return [self._keep_up, self._beat, self.models.follow, *optional]
 
-    def score(self, message: bytes) -> Scored:
-        scored = score_batch(self.models.blend, Batch.of_messages([message], MAX_REQUEST_RECORDS))
+    def score(self, batch: Batch) -> Scored:
+        scored = score_batch(self.models.blend, batch)
         self.metrics.count(scored)
         return scored
 
     def ingest(self, message: bytes, published_at: float) -> tuple[Scored, pa.Table]:
         """The scores, and the rejects that are the store's own."""
-        scored = self.score(message)
+        scored = self.score(batch_of(message))
         return scored, self.append(ledger_tables(scored, lambda _: "http", np.array([published_at]))).refused
 
     def append(self, ledger: Mapping[str, pa.Table], offsets: Offsets | None = None) -> Appended:

@@ -15,6 +15,7 @@ from hearthcast.batch.states.forest_training import ForestTrainer, mean_of
 from hearthcast.batch.states.hindsight import Hindsight
 from hearthcast.batch.states.saving import Trained
 from hearthcast.batch.states.sides import Matrix, Sides
+from hearthcast.batch.states.torch_net import TorchInputs
 from hearthcast.batch.states.twin_net import SUMS, TwinNet
 from hearthcast.batch.states.twin_training import TwinTrainer
 from hearthcast.schemas.manifest import Member, Quality
@@ -23,7 +24,6 @@ from hearthcast.stream.features.featurizer import Featurizer
 from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.model.forests import compile_forests
 from hearthcast.stream.model.kernel import raw_scores
-from hearthcast.stream.model.net import NetInputs
 from hearthcast.stream.quality import Tally
 
 _OF_A_SIDE = [
@@ -86,7 +86,7 @@ def train(corpus: Corpus, folds: int, seeds: Sequence[int], report: Report, devi
     member = Member("forest", "forest.txt", calibration.forest_weight, scale=calibration.forest_scale)
     trained.add(member, forest.encode(), trainers.forests.raw_scores(forest, reference))
     member = Member("net", "net.safetensors", 1 - calibration.forest_weight, net_features)
-    raw = net.raw_scores(NetInputs(net_features, featurizer.names, len(heroes))(reference))
+    raw = net.raw_scores(TorchInputs(net_features, featurizer.names, len(heroes)).tensor(reference))
     trained.add(member, net.to_bytes(), raw.astype(np.float64))
     return trained
 

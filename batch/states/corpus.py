@@ -18,9 +18,9 @@ from hearthcast.schemas.ledger import PLAYERS
 from hearthcast.stream.decoding.decoder import Events
 from hearthcast.stream.features.cards import CardIndex, look_up
 from hearthcast.stream.features.catalogue import CARD_COUNTS
-from hearthcast.stream.features.featurizer import Familiarity, Featurizer
-from hearthcast.stream.features.position import Position
+from hearthcast.stream.features.featurizer import Featurizer
 from hearthcast.stream.features.priors import Priors
+from hearthcast.stream.features.reading import SIDES, ZONES, Familiarity, Reader, Reading
 from hearthcast.stream.features.tactics import entrant_features
 
 log = logging.getLogger(__name__)
@@ -113,20 +113,20 @@ class _Survey:
     """Counts heroes, and how often each card is held and how often its holder wins."""
 
     def __init__(self, cards: CardIndex) -> None:
-        self.cards, self.states, self.wins = cards, 0, 0.0
+        self.cards, self._read, self.states, self.wins = cards, Reader(cards), 0, 0.0
         self.hero_counts: dict[str, int] = {}
         self.card_counts = {family: np.zeros((2, cards.unknown + 1)) for family in CARD_COUNTS}
 
     def add(self, states: pa.Table, labels: NDArray[np.float32]) -> None:
         self.states, self.wins = self.states + len(states), self.wins + float(labels.sum())
-        position = Position(states, self.cards, {})
-        for side in (position.player, position.opponent):
-            for hero in side.arrow("hero_card_id").value_counts().to_pylist():
+        reading = self._read(states)
+        for side in SIDES:
+            for hero in reading.flat.strings(f"{side}.hero.hero_card_id").value_counts().to_pylist():
                 self.hero_counts[hero["values"]] = self.hero_counts.get(hero["values"], 0) + hero["counts"]
         for family, counts in self.card_counts.items():
-            zone, among = CARD_COUNTS[family](position)
-            held = np.ones(len(zone.cards)) if among is None else among
-            counts += [np.bincount(zone.cards, by, counts.shape[1]) for by in (held, held * labels[zone.owners])]
+            zone, card_type = CARD_COUNTS[family]
+            cards, held = reading.cards[zone] % counts.shape[1], reading.of_type(zone, card_type)
+            counts += [np.bincount(cards, by, counts.shape[1]) for by in (held, held * labels[reading.owners(zone)])]
 
     def heroes(self) -> list[str]:
         return sorted(sorted(self.hero_counts, key=lambda hero: (-self.hero_counts[hero], hero))[:MAX_HEROES])
@@ -158,17 +158,17 @@ def _featurize(
     reference, familiarity, start = [], Familiarity(), 0
     for states, some_labels in parts:
         end = start + len(states)
-        matrix[:, start:end], met = featurizer(states)
-        labels[start:end] = some_labels
+        reading = featurizer.read(states)
+        matrix[:, start:end], labels[start:end] = featurizer.of(reading), some_labels
         if held is not None:
-            _note_cards(Position(states, featurizer.cards, {}), held[start:end])
+            _note_cards(reading, held[start:end])
         keys = game_names(states)
         for key in keys.dictionary.to_pylist():
             game_numbers.setdefault(key, len(game_numbers))
         games[start:end] = look_up(keys.dictionary_decode(), game_numbers, -1)
         rows = sampled[(sampled >= start) & (sampled < end)] - start
         reference.append(states.select(kept).take(rows))
-        familiarity, start = familiarity.plus(met), end
+        familiarity, start = familiarity.plus(reading.met), end
     if familiarity.unknown_cards:
         share = familiarity.unknown_cards / familiarity.cards
         log.warning("%.2g%% of the cards in play are not in the card table; --cards names another", 100 * share)
@@ -176,8 +176,9 @@ def _featurize(
     return Corpus(featurizer, matrix, labels, games, sample, priors, held)
 
 
-def _note_cards(position: Position, held: NDArray[np.int32]) -> None:
-    for number, zone in enumerate(position.zones.values()):
-        places = np.arange(len(zone.cards)) - (np.cumsum(zone.counts) - zone.counts)[zone.owners]
+def _note_cards(reading: Reading, held: NDArray[np.int32]) -> None:
+    for number, zone in enumerate(ZONES):
+        cards, owners = reading.cards[zone] % (reading.table.unknown + 1), reading.owners(zone)
+        places = np.arange(len(cards)) - reading.offsets(zone)[owners]
         fits = places < MAX_HELD
-        held[zone.owners[fits], number, places[fits]] = zone.cards[fits] + 1
+        held[owners[fits], number, places[fits]] = cards[fits] + 1

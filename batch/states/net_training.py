@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from hearthcast.batch.states.corpus import Corpus
+from hearthcast.batch.states.torch_net import TorchInputs, TorchNet
 from hearthcast.stream.model.device import CPU, Device
-from hearthcast.stream.model.net import Net, NetInputs
 from hearthcast.stream.quality import Tally
 from hearthcast.stream.threads import cpu_budget
 
@@ -33,24 +33,24 @@ class NetSettings:
 class NetTrainer:
     def __init__(self, corpus: Corpus, features: Sequence[str], settings: NetSettings, device: Device = CPU) -> None:
         self._corpus, self._settings, self._device = corpus, settings, device
-        self.inputs = NetInputs(features, corpus.featurizer.names, len(corpus.featurizer.heroes))
+        self.inputs = TorchInputs(features, corpus.featurizer.names, len(corpus.featurizer.heroes))
         torch.set_num_threads(cpu_budget())
 
     def train(
         self, train: NDArray[np.bool_], held_out: NDArray[np.bool_], seed: int, report: Callable[[str], None]
-    ) -> Net:
+    ) -> TorchNet:
         """The net at the epoch of its best AUC on the held-out states. It is on the CPU, and takes unscaled inputs."""
         with self._device.naming_faults():
             return self._train(np.flatnonzero(train), held_out, seed, report).cpu()
 
     def _train(
         self, rows: NDArray[np.intp], held_out: NDArray[np.bool_], seed: int, report: Callable[[str], None]
-    ) -> Net:
+    ) -> TorchNet:
         settings, device = self._settings, self._device.tensors
         torch.manual_seed(seed)
         shuffler = np.random.default_rng(seed)
         mean, spread = (moment.to(device) for moment in self._moments(rows))
-        net = Net([self.inputs.width, *settings.hidden], settings.dropout).to(device)
+        net = TorchNet([self.inputs.width, *settings.hidden], settings.dropout).to(device)
         optimizer = torch.optim.SGD(net.parameters(), settings.learning_rate, settings.momentum)
         batches = max(1, min(settings.batches_an_epoch, len(rows) // settings.min_batch))
         best, best_auc, best_epoch = _unscaled(net, mean, spread), -1.0, 0
@@ -58,7 +58,7 @@ class NetTrainer:
             report(f"epoch {epoch + 1}")
             for batch in np.array_split(shuffler.permutation(rows), batches):
                 batch.sort()
-                inputs = self.inputs(self._corpus.matrix.take(batch, axis=1)).to(device).sub_(mean).div_(spread)
+                inputs = self.inputs.tensor(self._corpus.matrix.take(batch, axis=1)).to(device).sub_(mean).div_(spread)
                 labels = torch.from_numpy(self._corpus.labels[batch]).to(device)
                 optimizer.zero_grad()
                 loss = torch.nn.functional.binary_cross_entropy_with_logits(net(inputs), labels)
@@ -75,13 +75,13 @@ class NetTrainer:
                 break
         return best
 
-    def raw_scores(self, net: Net, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+    def raw_scores(self, net: TorchNet, rows: NDArray[np.intp]) -> NDArray[np.float32]:
         device = next(net.parameters()).device
         return np.concatenate([net.raw_scores(inputs.to(device)) for inputs in self._inputs_of(rows)])
 
     def _inputs_of(self, rows: NDArray[np.intp]) -> Iterator[torch.Tensor]:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
-            yield self.inputs(self._corpus.matrix.take(rows[start : start + _ROWS_AT_ONCE], axis=1))
+            yield self.inputs.tensor(self._corpus.matrix.take(rows[start : start + _ROWS_AT_ONCE], axis=1))
 
     def _moments(self, rows: NDArray[np.intp]) -> tuple[torch.Tensor, torch.Tensor]:
         """Each input's mean and spread. One that never varies gets an infinite spread, and so no weight."""
@@ -93,7 +93,7 @@ class NetTrainer:
         return mean.float(), torch.where(spread > 1e-5, spread, torch.inf).float()
 
 
-def _unscaled(net: Net, mean: torch.Tensor, spread: torch.Tensor) -> Net:
+def _unscaled(net: TorchNet, mean: torch.Tensor, spread: torch.Tensor) -> TorchNet:
     """A copy for serving, with the scaling of its inputs folded into the first layer."""
     served = copy.deepcopy(net).eval()
     weights = served.state_dict()

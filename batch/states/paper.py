@@ -154,7 +154,7 @@ class _Trainers:
         net = self.net.train(~held_out, held_out, seed, lambda step: report(f"net, {step}"))
         member = Member("net", f"net-{suffix}.safetensors", 1, features=main_features(self.corpus))
         raw = self.net.raw_scores(net, np.flatnonzero(held_out)).astype(np.float64)
-        reference = net.raw_scores(self.net.inputs(self.reference)).astype(np.float64)
+        reference = net.raw_scores(self.net.inputs.tensor(self.reference)).astype(np.float64)
         return {"main": main, "second": [second], "net": [_Part(member, net.to_bytes(), raw, reference)]}
 
 

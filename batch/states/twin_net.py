@@ -1,7 +1,7 @@
 """A net that rates both sides with the same weights, and reads cards as sets of learnt vectors.
 
 Its log-odds are the player's rating less the opponent's, so what it learns in one seat holds in the other. Only the
-hand, which one side alone shows, has weights for each. Once trained, it is written out as a plain `Net`.
+hand, which one side alone shows, has weights for each. Once trained, it is written out as a plain `TorchNet`.
 """
 
 from collections.abc import Sequence
@@ -16,9 +16,9 @@ from torch.nn import functional
 
 from hearthcast.batch.states.corpus import Corpus
 from hearthcast.batch.states.sides import Matrix, Sides, mirrored, of_the_hand
+from hearthcast.batch.states.torch_net import TorchInputs, TorchNet
 from hearthcast.stream.decks.traits import Scaler, traits_of
 from hearthcast.stream.features.catalogue import HEROES
-from hearthcast.stream.model.net import Net, NetInputs
 
 CARD_WIDTH = 8
 VECTORS = [f"{zone}.{number}" for zone in ("board", "hand") for number in range(CARD_WIDTH)]
@@ -43,14 +43,14 @@ class Layout:
     def __init__(self, corpus: Corpus, features: Sequence[str], device: torch.device) -> None:
         assert corpus.held is not None
         heroes, self._held, self.device = len(corpus.featurizer.heroes), corpus.held, device
-        self.features, self._inputs = [*SUMS, *features], NetInputs(features, corpus.featurizer.names, heroes)
+        self.features, self._inputs = [*SUMS, *features], TorchInputs(features, corpus.featurizer.names, heroes)
         columns = [name for name in self.features if name not in HEROES]
         columns += [f"{name}={code}" for name in features if name in HEROES for code in range(heroes)]
         self.mirror = torch.tensor([columns.index(mirrored(name)) for name in columns], device=device)
         self.hand = torch.tensor([of_the_hand(name) for name in columns], device=device)
 
         def from_both_sides(matrix: Matrix) -> Tensor:
-            inputs = self._inputs(matrix).to(device)
+            inputs = self._inputs.tensor(matrix).to(device)
             return torch.cat([inputs, inputs[:, self.mirror[len(SUMS) :] - len(SUMS)]])
 
         sample = corpus.matrix[:, :: len(corpus.labels) // _MOMENT_STATES + 1].copy()
@@ -72,7 +72,7 @@ class Layout:
         """Of no card, of each card, and of an unknown one, which is taken for the mean."""
 
     def examples(self, matrix: Matrix, rows: NDArray[np.intp]) -> Examples:
-        inputs = self._inputs(matrix).to(self.device).contiguous().sub_(self.mean).div_(self.spread)
+        inputs = self._inputs.tensor(matrix).to(self.device).contiguous().sub_(self.mean).div_(self.spread)
         return Examples(inputs, torch.from_numpy(self._place[self._held[rows]]).to(self.device))
 
 
@@ -81,7 +81,7 @@ class Shape(NamedTuple):
     second: int
     """Units for each side."""
     plain: bool
-    """Whether it keeps to what a `Net` can hold."""
+    """Whether it keeps to what a `TorchNet` can hold."""
     dropout: float = 0.0
     habits: int = 0
     """Further outputs for each side."""
@@ -126,7 +126,7 @@ class TwinNet(nn.Module):
         return torch.cat([self(examples.take(slice(start, start + 4096)), vectors)[0] for start in steps])
 
     @torch.no_grad()
-    def served(self) -> tuple[Net, pa.Table]:
+    def served(self) -> tuple[TorchNet, pa.Table]:
         """The same function of the unscaled features, and the vectors of all cards."""
         assert self._shape.plain
         layout, (weight, bias) = self._layout, self._first_layer()
@@ -137,7 +137,7 @@ class TwinNet(nn.Module):
             (torch.block_diag(self.second.weight, self.second.weight), self.second.bias.repeat(2)),  # type: ignore[no-untyped-call]
             (torch.block_diag(rating, rating).flip(0), weight.new_zeros(2)),  # type: ignore[no-untyped-call]
         ]
-        net = Net([one.shape[1] for one, _ in layers])
+        net = TorchNet([one.shape[1] for one, _ in layers])
         for layer, (weight, bias) in zip(net.layers, layers, strict=True):
             layer.load_state_dict({"weight": weight, "bias": bias})
         vectors = self.describe(layout.traits)

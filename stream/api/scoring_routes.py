@@ -9,12 +9,15 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from hearthcast.stream.api import shapes
-from hearthcast.stream.api.requests import Running
+from hearthcast.stream.api.requests import Running, running
+from hearthcast.stream.decoding.arrow_input import is_arrow
 from hearthcast.stream.encoding.text import score_objects, whole_text
 from hearthcast.stream.scoring import Scored
+from hearthcast.stream.service import batch_of
 
 router = APIRouter(prefix="/v1", tags=["events"])
 
+_FEW_BYTES, _FEW_RECORDS = 2**16, 16
 _FAULT = ["record", "field", "reason", "detail"]
 _BODY = {"schema": {"type": "string", "format": "binary"}}
 _DESCRIPTION: dict[str, Any] = {
@@ -39,12 +42,12 @@ async def with_body(request: Request, work: Callable[[bytes], Response]) -> Resp
 
 def _answer(scored: Scored, refused: pa.Table | None = None) -> Response:
     events = scored.events
-    rejects = events.rejects.select([*_FAULT, "line"]).to_pylist()
+    rejects = events.rejects.select([*_FAULT, "line"]).to_pylist() if len(events.rejects) else []
     if refused is not None:
         rejects += [{**reject, "line": None} for reject in refused.select(_FAULT).to_pylist()]
     records = len(events.states) + len(events.results) + len(events.decks) + len(events.rejects)
-    parts = (score_objects(rows, "run", "game_id", "gamestate_id") for rows in scored.scores.to_batches())
-    scores = msgspec.Raw(b"[%b]" % b",".join(whole_text(part, ",") for part in parts if len(part)))
+    parts = (score_objects(rows, "run", "game_id", "gamestate_id", end=",") for rows in scored.scores.to_batches())
+    scores = msgspec.Raw(b"[%b]" % b"".join(map(whole_text, parts))[:-1])
     rejects.sort(key=lambda reject: reject["record"] or 0)
     body = msgspec.json.encode({"model": scored.model, "scores": scores, "rejects": rejects})
     return Response(body, 422 if len(rejects) == records else 200, media_type="application/json")
@@ -59,6 +62,11 @@ async def events(request: Request, service: Running) -> Response:
 
 
 @router.post("/score", **_DESCRIPTION)
-async def score(request: Request, service: Running) -> Response:
+async def score(request: Request) -> Response:
     """Score states, and store nothing."""
-    return await with_body(request, lambda body: _answer(service.score(body)))
+    service, body = await running(request), await request.body()
+    # A few states take less time to score than to hand to a thread.
+    few = len(body) <= _FEW_BYTES and not is_arrow(body) and not service.models.blend.device.triton
+    if few and len((batch := batch_of(body)).json) <= _FEW_RECORDS:
+        return _answer(service.score(batch))
+    return await run_in_threadpool(lambda: _answer(service.score(batch_of(body))))

@@ -37,8 +37,6 @@ def worker(
     """
     settings.client_config()
 
-    import torch
-
     from hearthcast.stream.kafka.worker import Worker
     from hearthcast.stream.metrics import WorkerMetrics
     from hearthcast.stream.model.device import choose_device
@@ -47,7 +45,6 @@ def worker(
     from hearthcast.stream.registry.kinds import states_on
     from hearthcast.stream.stopping import run_until_signalled
 
-    torch.set_num_threads(1)
     metrics, health = WorkerMetrics(), Health()
     chosen = choose_device(device)
     metrics.watch(chosen)

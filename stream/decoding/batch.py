@@ -57,6 +57,9 @@ class Batch:
         counts = np.bincount(json.places[:, 0], minlength=used)
         for part in arrow:
             counts[part.message] += len(part.table)
+        sizes = counts.tolist()
+        if not (faults or unclosed) and all(sizes) and sum(sizes) <= min(records, message_records):
+            return cls(json, arrow), used
         for number in np.flatnonzero(counts == 0).tolist():
             faults.setdefault(number, Fault(Reason.EMPTY, "the message holds no record"))
         for number in np.flatnonzero(counts > message_records).tolist():

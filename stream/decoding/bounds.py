@@ -1,4 +1,4 @@
-"""Holds a JSON record to the limits before a parser builds anything from it."""
+"""Holds a JSON record to the limits before Python's parser builds anything from it."""
 
 import numpy as np
 from numba import njit
@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from hearthcast.schemas.limits import MAX_DEPTH, MAX_LIST_ITEMS, MAX_RECORD_BYTES
 from hearthcast.schemas.outputs import Reason
-from hearthcast.stream.decoding.framing import Records
 from hearthcast.stream.decoding.rejects import Fault
 
 _Bytes = NDArray[np.uint8]
@@ -15,11 +14,6 @@ _SPACE, _QUOTE, _COMMA, _BACKSLASH, _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b' 
 _KEPT_ITEMS = 64 * MAX_LIST_ITEMS
 """A list is cut here. If it is a known field it is still too long, and if not it is ignored."""
 _FINE, _CUT, _TOO_DEEP = range(3)
-
-
-def within_bounds(records: Records) -> NDArray[np.bool_]:
-    """Which records a parser can be given as they are."""
-    return _all_fine(records.text, records.starts, records.sizes, MAX_DEPTH, _KEPT_ITEMS, MAX_RECORD_BYTES)
 
 
 def bounded(payload: bytes) -> bytes:
@@ -33,18 +27,8 @@ def bounded(payload: bytes) -> bytes:
     return text.tobytes() if found == _CUT else payload
 
 
-@njit()
-def _too_small_to_matter(text: _Bytes, max_depth: int, kept_items: int) -> bool:
-    openings = np.int32(0)
-    for at in range(len(text)):
-        openings = np.int32(openings + ((text[at] == _OPEN) | (text[at] == _OPEN_LIST)))
-    return bool(openings <= max_depth and len(text) <= kept_items)
-
-
 @njit(cache=True, nogil=True)
 def _cut_lists(text: _Bytes, max_depth: int, kept_items: int) -> int:
-    if _too_small_to_matter(text, max_depth, kept_items):
-        return _FINE
     room = np.full(max_depth + 1, len(text) + 1)
     depth, cut_at, found, quoted, escaped = 0, 0, _FINE, False, False
     for at in range(len(text)):
@@ -67,15 +51,3 @@ def _cut_lists(text: _Bytes, max_depth: int, kept_items: int) -> int:
         if cut_at:
             text[at] = _SPACE
     return found
-
-
-@njit(cache=True, nogil=True)
-def _all_fine(
-    text: _Bytes, starts: NDArray[np.int64], sizes: NDArray[np.int64], max_depth: int, kept_items: int, max_bytes: int
-) -> NDArray[np.bool_]:
-    fine = sizes <= max_bytes
-    for row in range(len(starts)):
-        record = text[starts[row] : starts[row] + sizes[row]]
-        if fine[row] and not _too_small_to_matter(record, max_depth, kept_items):
-            fine[row] = _cut_lists(record.copy(), max_depth, kept_items) == _FINE
-    return fine

@@ -29,13 +29,11 @@ PLACE = ("message", "record")
 """The columns that say where an event was read: its message from 0, and its record in that from 1."""
 
 _TYPED_STATE = Record("state", (*STATE.fields, TYPE))
-_NONE = {
-    event: pa.schema([*event.schema, *(pa.field(name, pa.int64()) for name in PLACE)]).empty_table()
-    for event in EVENTS.values()
-}
+_PLACE_FIELDS = [pa.field(name, pa.int64()) for name in PLACE]
+_NONE = {event: pa.schema([*event.schema, *_PLACE_FIELDS]).empty_table() for event in EVENTS.values()}
 _NO_REJECTS = REJECTS.empty_table()
 _CAPITAL_IN_A_NAME = re.compile(rb'"[a-z_]*[A-Z]\w*"\s*:')
-_STATE_WORD, _RESULT_WORD = pa.scalar("state"), pa.scalar("result")
+_STATE_WORD = pa.scalar("state", pa.string())
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class Events:
 
 def decode(batch: Batch) -> Events:
     decoding = _Decoding(list(batch.rejects))
-    decoding.add_json(batch.json, _TYPED_STATE)
+    decoding.add_json(batch.json)
     decoding.retry_in_lower_case()
     for _, parts in groupby(batch.arrow, lambda part: part.table.schema):
         decoding.add_arrow(list(parts))
@@ -77,29 +75,21 @@ class _Decoding:
         self.rejects = rejects
         self.tables: dict[Record, list[pa.RecordBatch]] = defaultdict(list)
 
-    def add_json(self, records: Records, event: Record) -> None:
-        """Records are first read as states. Those that turn out to be results are read again as such."""
-        results, odd = [records.spans[:0]], [records.spans[:0]]
-        plain: dict[pa.Schema, list[tuple[Records, pa.Table]]] = defaultdict(list)
-        for group, table in read_plain(records, event):
-            if table is None:
-                odd.append(group.spans)
-                continue
-            if event is _TYPED_STATE:
-                is_state, is_result = _types(table["type"])
-                results.append(group.spans[is_result])
-                odd.append(group.spans[~is_state & ~is_result])
-                if not is_state.all():
-                    group, table = group[is_state], table.filter(is_state)
-            plain[table.schema].append((group, table))
-        for parts in plain.values():
-            group = Records(records.text, np.concatenate([group.spans for group, _ in parts]))
-            rows = pa.concat_tables(table for _, table in parts).to_struct_array()
-            self.add_columns(EVENTS[event.title], rows, _Source(group.places, group.payload))
-        if len(group := Records(records.text, np.concatenate(results))):
-            self.add_json(group, RESULT)
-        if len(group := Records(records.text, np.concatenate(odd))):
-            self.add_loose(_Source(group.places, group.payload))
+    def add_json(self, records: Records) -> None:
+        """Records are read as states; those that are not, as results; and the rest, one by one."""
+        for event in (STATE, RESULT):
+            odd = []
+            for chunk in read_plain(records, event):
+                source = _Source(chunk.plain.places, chunk.plain.payload)
+                if chunk.sound:
+                    self.keep(event, chunk.columns, source, {})
+                else:
+                    self.add_columns(event, chunk.columns.to_struct_array(), source)
+                odd += [chunk.odd.spans] if len(chunk.odd) else []
+            if not odd:
+                return
+            records = Records(records.text, np.concatenate(odd))
+        self.add_loose(_Source(records.places, records.payload))
 
     def retry_in_lower_case(self) -> None:
         """A record that lacks a field may have it as `Turn`. In any other record, that is an unknown field."""
@@ -122,7 +112,7 @@ class _Decoding:
         source = _Source(places, lambda row: _as_json(parts[owners[row]].table, within[row]))
         states = table
         if "type" in table.column_names:
-            is_state, _ = _types(table["type"])
+            is_state = _are_states(table["type"])
             if not is_state.all():
                 self.add_loose(source.take(np.flatnonzero(~is_state)))
                 states, source = table.filter(is_state), source.take(np.flatnonzero(is_state))
@@ -153,8 +143,14 @@ class _Decoding:
         if isinstance(rows, pa.ChunkedArray):
             rows = rows.chunk(0) if rows.num_chunks == 1 else rows.combine_chunks()
         table, faults = conform(event, rows)
-        for column, name in enumerate(PLACE):
-            table = table.append_column(name, pa.array(source.places[:, column]))
+        self.keep(event, table, source, faults)
+
+    def keep(self, event: Record, table: pa.RecordBatch, source: _Source, faults: dict[int, Fault]) -> None:
+        """The rows that have no fault."""
+        if not len(table):
+            return
+        for field, values in zip(_PLACE_FIELDS, source.places.T[:2].copy(), strict=True):
+            table = table.append_column(field, pa.array(values, field.type))
         if faults:
             self.rejects.extend(source.reject(row, fault, event.title) for row, fault in faults.items())
             table = table.take(np.delete(np.arange(len(table)), list(faults)))
@@ -171,19 +167,18 @@ class _Decoding:
         if not self.tables[event]:
             return _NONE[event]
         table = pa.Table.from_batches(self.tables[event])
+        if len(self.tables[event]) == 1:
+            return table
         order = np.lexsort([table[name].to_numpy() for name in reversed(PLACE)])
         return table.take(order) if (order[1:] < order[:-1]).any() else table
 
 
-def _types(column: pa.ChunkedArray) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which rows are plainly states, and which plainly results."""
-    if column.null_count == len(column):
-        return np.ones(len(column), np.bool_), np.zeros(len(column), np.bool_)
+def _are_states(types: pa.ChunkedArray) -> NDArray[np.bool_]:
     try:
-        words = pc.ascii_lower(column.cast(pa.string()).fill_null(_STATE_WORD))
+        words = pc.ascii_lower(types.cast(pa.string()).fill_null(_STATE_WORD))
     except pa.ArrowException:
-        return np.zeros(len(column), np.bool_), np.zeros(len(column), np.bool_)
-    return pc.equal(words, _STATE_WORD).to_numpy(), pc.equal(words, _RESULT_WORD).to_numpy()
+        return np.full(len(types), types.null_count == len(types))
+    return np.asarray(pc.equal(words, _STATE_WORD))
 
 
 def _event_of(value: dict[str, Any]) -> Record:

@@ -6,11 +6,14 @@ the brace that closes it. A broken record ends where the next one begins, so it 
 
 import sys
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from hearthcast.stream.compiling import kernel, leaf
+from hearthcast.stream.decoding.searching import places_of
 
 _Bytes = NDArray[np.uint8]
 _Indices = NDArray[np.int64]
@@ -18,7 +21,7 @@ _Indices = NDArray[np.int64]
 _NEWLINE, _TAB, _SPACE, _QUOTE, _COMMA, _BACKSLASH = b'\n\t ",\\'
 _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _NULL = b"{}[]n"
 _MAX_INDENT, _MAX_UNREAD = 256, 2**16
-_START, _END, _MESSAGE, _RECORD, _LINE, _CLOSED = range(6)
+START, END, _MESSAGE, _RECORD, _LINE, CLOSED = range(6)
 
 
 @dataclass(frozen=True)
@@ -37,23 +40,23 @@ class Records:
     @property
     def places(self) -> _Indices:
         """Rows of message, record and line."""
-        return self.spans[:, _MESSAGE:_CLOSED]
+        return self.spans[:, _MESSAGE:CLOSED]
 
     @property
     def starts(self) -> _Indices:
-        return self.spans[:, _START].copy()
+        return self.spans[:, START].copy()
 
     @property
     def sizes(self) -> _Indices:
-        return self.spans[:, _END] - self.spans[:, _START]
+        return self.spans[:, END] - self.spans[:, START]
 
     @property
     def closed(self) -> NDArray[np.bool_]:
         """Which records start with a brace and end with one."""
-        return self.spans[:, _CLOSED].astype(np.bool_)
+        return self.spans[:, CLOSED].astype(np.bool_)
 
     def payload(self, row: int) -> bytes:
-        return self.text[self.spans[row, _START] : self.spans[row, _END]].tobytes()
+        return self.text[self.spans[row, START] : self.spans[row, END]].tobytes()
 
     def joined(self) -> _Bytes:
         """The records, with a newline after each."""
@@ -63,9 +66,9 @@ class Records:
 def frame_messages(messages: list[bytes], numbers: list[int], most: int = sys.maxsize) -> tuple[Records, list[int]]:
     """The first records of each message, and the numbers of those that stop inside an array."""
     text = np.frombuffer(b"".join(messages), np.uint8)
-    ends = np.cumsum([len(message) for message in messages], dtype=np.int64)
+    ends = np.fromiter(accumulate(map(len, messages)), np.int64, len(messages))
     given, in_array = np.array(numbers, np.int64), np.zeros(len(messages), np.bool_)
-    spans, _ = _frame(text, np.flatnonzero(text == _NEWLINE), ends, given, in_array, 0, most)
+    spans, _ = _frame(text, places_of(_NEWLINE, text), ends, given, in_array, 0, most)
     return Records(text, spans), given[in_array].tolist()
 
 
@@ -81,7 +84,7 @@ class FileFramer:
     def feed(self, block: bytes) -> Records:
         """The records that this block completes. An empty block ends the text."""
         text = np.frombuffer(self._rest + block, np.uint8)
-        newlines = np.flatnonzero(text == _NEWLINE)
+        newlines = places_of(_NEWLINE, text)
         ends, numbers, in_array = np.array([len(text)]), np.array([0]), np.array([self.in_array])
         patience = self._max_record_bytes if block else 0
         spans, used = _frame(text, newlines, ends, numbers, in_array, patience, sys.maxsize)
@@ -94,7 +97,7 @@ class FileFramer:
         return Records(text, spans)
 
 
-@njit()
+@leaf
 def _skip_blanks(text: _Bytes, at: int, end: int) -> int:
     """Past white space and byte order marks."""
     while at < end:
@@ -107,14 +110,14 @@ def _skip_blanks(text: _Bytes, at: int, end: int) -> int:
     return at
 
 
-@njit()
+@leaf
 def _trimmed(text: _Bytes, start: int, end: int) -> int:
     while end > start + 1 and (text[end - 1] == _SPACE or 9 <= text[end - 1] <= 13):
         end -= 1
     return end
 
 
-@njit()
+@leaf
 def _indent_before(text: _Bytes, at: int) -> int:
     start = at
     while start > max(at - _MAX_INDENT, 0) and text[start - 1] in (_SPACE, _TAB):
@@ -122,7 +125,7 @@ def _indent_before(text: _Bytes, at: int) -> int:
     return at - start
 
 
-@njit()
+@leaf
 def _object_end(text: _Bytes, start: int, end: int) -> tuple[int, bool]:
     """Where the object that opens at `start` ends, and whether it was closed there."""
     depth, quoted, escaped, lines, last = 0, False, False, 0, _OPEN
@@ -145,7 +148,7 @@ def _object_end(text: _Bytes, start: int, end: int) -> tuple[int, bool]:
     return end, False
 
 
-@njit()
+@leaf
 def _junk_end(text: _Bytes, start: int, line_end: int, in_array: bool) -> int:
     if in_array:
         for at in range(start + 1, line_end):
@@ -154,7 +157,7 @@ def _junk_end(text: _Bytes, start: int, line_end: int, in_array: bool) -> int:
     return line_end
 
 
-@njit()
+@leaf
 def _looks_whole(text: _Bytes, start: int, line_end: int, end: int) -> bool:
     """Whether a line ends in a brace, another record comes next, and no brace within looks like the end of one."""
     line, after = text[start : _trimmed(text, start, line_end)], _skip_blanks(text, line_end, end)
@@ -167,13 +170,13 @@ def _looks_whole(text: _Bytes, start: int, line_end: int, end: int) -> bool:
     return not odd
 
 
-@njit()
+@leaf
 def _line_end(newlines: _Indices, at: int, end: int) -> int:
     line = np.searchsorted(newlines, at)
     return min(newlines[line], end) if line < len(newlines) else end
 
 
-@njit()
+@leaf
 def _record_end(text: _Bytes, newlines: _Indices, start: int, end: int, in_array: bool) -> tuple[int, bool, int]:
     """Where it ends, whether it is whole, and how far the text was read to tell."""
     stop, closed = _object_end(text, start, end)
@@ -191,7 +194,7 @@ def _record_end(text: _Bytes, newlines: _Indices, start: int, end: int, in_array
     return stop, True, after
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _frame(
     text: _Bytes,
     newlines: _Indices,
@@ -238,16 +241,18 @@ def _frame(
             if count == len(spans):
                 spans = np.concatenate((spans, spans))
             record += 1
-            spans[count] = at, _trimmed(text, at, stop), numbers[message], record, line - first_line + 1, int(closed)
+            span = at, _trimmed(text, at, stop), numbers[message], record, line - first_line + 1, np.int64(closed)
+            for part in range(len(span)):
+                spans[count, part] = span[part]
             count, at = count + 1, stop
     return spans[:count], at - _indent_before(text, at) if patience else at
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _join(text: _Bytes, spans: _Indices) -> _Bytes:
-    joined, at = np.empty((spans[:, _END] - spans[:, _START] + 1).sum(), np.uint8), 0
+    joined, at = np.empty((spans[:, END] - spans[:, START] + 1).sum(), np.uint8), 0
     for span in spans:
-        source, target = text[span[_START] : span[_END]], joined[at:]
+        source, target = text[span[START] : span[END]], joined[at:]
         for index in range(len(source)):
             target[index] = source[index]
         target[len(source)] = _NEWLINE

@@ -1,149 +1,232 @@
-"""The fast way from JSON to columns, for records in the plain spelling: Arrow's reader, many at once.
+"""The fast way from JSON to columns, for records in the plain spelling: simdjson parses, and a kernel sorts the values.
 
-That reader wants one type for each column, and one record that differs fails the whole read. When
-that happens, a quick type check of each record says which ones to read again together.
+The kernel names no fault. A record that has a value of another type, or a key twice, is left for the slow way.
+Values first go into cells, a row of 32-bit numbers for each column, where a text is a place in one buffer of texts.
 """
 
 from collections.abc import Iterator
-from datetime import datetime
 from functools import cache
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
+from numpy.typing import NDArray
 
-from hearthcast.schemas.fields import Flag, Id, Integer, Kind, ListOf, Record, Time, arrow_type
-from hearthcast.stream.decoding.bounds import within_bounds
-from hearthcast.stream.decoding.framing import Records
+from hearthcast.schemas.fields import Record
+from hearthcast.schemas.limits import MAX_DEPTH, MAX_LIST_ITEMS, MAX_TEXT_BYTES
+from hearthcast.stream.compiling import kernel, leaf
+from hearthcast.stream.decoding import simdjson as tapes
+from hearthcast.stream.decoding.cells import message_of
+from hearthcast.stream.decoding.framing import CLOSED, END, START, Records
+from hearthcast.stream.decoding.outline import CHOICE, FLAG, ID, INTEGER, LIST, RECORD, TEXT, TYPE_WORD, Outline
 
-_CHUNK = 1024
-"""Records in one read: enough to hide the reader's start-up, and the most that a bad record delays."""
-_MAX_SPELLINGS = 8
-_SMALLEST_RETRY = 8
+_Array = NDArray[Any]
 
-_Spelling = frozenset[str]
-"""The names of the id fields that a farm writes as numbers."""
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_CHUNK = 2048
+"""Records whose cells stay in the cache."""
+_ITEMS_A_RECORD = 8
+"""Room in each list. A chunk whose lists are longer ends early."""
+_MAX_RECORD_BYTES, _TEXT_BYTES = 2**20, 2**22
+_ODD, _DOUBTFUL, _SOUND = range(3)
+_SEEN, _GIVEN, _NEEDED, _ROWS, _ROWS_BEFORE, _FOLLOWER, _LEADER = range(7)
 
-
-def read_plain(records: Records, event: Record) -> Iterator[tuple[Records, pa.Table | None]]:
-    """Split records into groups, each with its columns, or with None if it is not plainly spelt."""
-    safe = records.closed & within_bounds(records)
-    if not safe.all():
-        yield records[~safe], None
-        records = records[safe]
-    for start in range(0, len(records), _CHUNK):
-        yield from _read_chunk(records[start : start + _CHUNK], event)
+_outline = cache(Outline)
 
 
-def _read_chunk(records: Records, event: Record) -> Iterator[tuple[Records, pa.Table | None]]:
-    for attempt in range(_MAX_SPELLINGS):
-        first, spelling = _first_spelling(records, event)
-        if first:
-            yield records[:first], None
-            records = records[first:]
-        if not len(records):
-            return
-        if attempt == 0 and (table := _read(records, event, spelling)) is not None:
-            yield records, table
-            return
-        fits = np.array([_fits(records.payload(row), event, spelling) for row in range(len(records))])
-        yield from _read_by_halves(records[fits], event, spelling)
-        records = records[~fits]
-    yield records, None
+class Chunk(NamedTuple):
+    plain: Records
+    columns: pa.RecordBatch
+    """A row for each plain record."""
+    sound: bool
+    """Whether the columns are just as the event's definition wants them, with nothing to refuse or to mend."""
+    odd: Records
 
 
-def _read_by_halves(records: Records, event: Record, spelling: _Spelling) -> Iterator[tuple[Records, pa.Table | None]]:
-    """Close in on the rare faults that the type check lets through, such as a key given twice."""
-    table = _read(records, event, spelling)
-    if table is not None or len(records) <= _SMALLEST_RETRY:
-        yield records, table
-    else:
-        yield from _read_by_halves(records[: len(records) // 2], event, spelling)
-        yield from _read_by_halves(records[len(records) // 2 :], event, spelling)
+def read_plain(records: Records, event: Record) -> Iterator[Chunk]:
+    outline = _outline(event)
+    layout, spans = outline.layout, records.spans
+    while len(spans):
+        message, plain, odd, sound = _read(
+            *(records.text, np.ascontiguousarray(spans[:_CHUNK]), outline.nodes, outline.defaults),
+            *(layout.head, layout.places, *layout.size_places),
+        )
+        columns = layout.batch_of(message)
+        yield Chunk(Records(records.text, plain), columns, sound and outline.typed, Records(records.text, odd))
+        spans = spans[len(plain) + len(odd) :]
 
 
-def _read(records: Records, event: Record, spelling: _Spelling) -> pa.Table | None:
-    text = records.joined()
-    options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
-    try:
-        table = pyarrow.json.read_json(pa.BufferReader(text.data), options, _parse_options(event, spelling))
-    except pa.ArrowInvalid:
-        return None
-    # Each record is in braces and ends a line, so none gives fewer rows than one.
-    return table if len(table) == len(records) else None
+@leaf
+def _is_named(node: Any, address: int, length: int) -> bool:
+    differing = node.length ^ length
+    for part in range(3):
+        differing |= (tapes.word_at(address + 8 * part) ^ node.name[part]) & node.mask[part]
+    return bool(differing == 0)
 
 
-@cache
-def _parse_options(event: Record, spelling: _Spelling) -> pyarrow.json.ParseOptions:
-    schema = pa.schema(arrow_type(event, spelling))
-    return pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
+@leaf
+def _find(nodes: _Array, guess: int, address: int, length: int) -> int:
+    """The node of that name among the guess and its siblings, or -1."""
+    found = guess
+    while not _is_named(nodes[np.uintp(found)], address, length):
+        found = nodes[np.uintp(found)].next
+        if found == guess:
+            return -1
+    return found
 
 
-def _first_spelling(records: Records, event: Record) -> tuple[int, _Spelling]:
-    """The first plain record, and how it writes its ids. The next one may show those that it lacks."""
-    for row in range(len(records)):
-        numeric: dict[str, bool] = {}
-        if not _note_ids(records.payload(row), event, numeric):
+@leaf
+def _write_digits(number: int, texts: _Array, start: int) -> int:
+    """Returns their length."""
+    rest, length = np.uint64(abs(number)), 1 + (number < 0)
+    while rest >= np.uint64(10):
+        rest, length = rest // np.uint64(10), length + 1
+    rest = np.uint64(abs(number))
+    for place in range(length):
+        texts[np.uintp(start + length - 1 - place)], rest = np.uint64(48) + rest % np.uint64(10), rest // np.uint64(10)
+    if number < 0:
+        texts[start] = 45
+    return length
+
+
+@leaf
+def _sort(
+    tape: int, strings: int, nodes: _Array, root: int, notes: _Array, cells: _Array, texts: _Array, used: int
+) -> tuple[int, int]:
+    """Writes one record's values to the next cells. Returns its verdict, and how much of `texts` is then used."""
+    within, at, verdict = np.uintp(root), tapes.FIRST_WORD + 1, _SOUND
+    row, last = np.uintp(notes[_ROWS, root]), -1
+    notes[_SEEN, root] = notes[_GIVEN, root] = notes[_NEEDED, root] = 0
+    while True:
+        tag, outer = tapes.tag_at(tape, at), nodes[within]
+        if tag == tapes.CLOSE:
+            lacking, member = outer.fields & ~notes[_GIVEN, within], np.uintp(outer.first)
+            if lacking & (outer.required | notes[_NEEDED, within]):
+                verdict = _DOUBTFUL
+            while lacking:
+                node = nodes[member]
+                if lacking & node.bit:
+                    if node.kind <= LIST or (node.kind == TYPE_WORD and outer.required & node.bit):
+                        return _ODD, used
+                    cells[member, row], lacking = node.default, lacking ^ node.bit
+                member = np.uintp(node.next)
+            if within == root:
+                return verdict, used
+            within, last, at = np.uintp(outer.parent), np.intp(within), at + 1
             continue
-        if row + 1 < len(records):
-            _note_ids(records.payload(row + 1), event, numeric)
-        spelling = frozenset(name for name, is_number in numeric.items() if is_number)
-        if _fits(records.payload(row), event, spelling):
-            return row, spelling
-    return len(records), frozenset()
+        if tag == tapes.CLOSE_LIST:
+            row = np.uintp(notes[_ROWS, root])
+            cells[within, row] = notes[_ROWS, within]
+            within, last, at = np.uintp(outer.parent), np.intp(within), at + 1
+            continue
+        if outer.kind == LIST:
+            if tag != tapes.OPEN or notes[_ROWS, within] - notes[_ROWS_BEFORE, within] == MAX_LIST_ITEMS:
+                return _ODD, used
+            row = np.uintp(notes[_ROWS, within])
+            notes[_ROWS, within] += 1
+            within, last, at = within + np.uintp(1), -1, at + 1
+            notes[_SEEN, within] = notes[_GIVEN, within] = notes[_NEEDED, within] = 0
+            continue
+
+        # A farm writes its keys in one order, so the key that followed the last one before is the best guess.
+        address, length = tapes.string_at(tape, at, strings)
+        guess_kind, guess_of = (_LEADER, within) if last < 0 else (_FOLLOWER, np.uintp(last))
+        found = _find(nodes, notes[guess_kind, guess_of], address, length)
+        if found < 0:
+            at = tapes.skip(tape, at + 1, MAX_DEPTH - outer.depth)
+            if not at:
+                return _ODD, used
+            continue
+        notes[guess_kind, guess_of] = last = found
+        member, tag, at = np.uintp(found), tapes.tag_at(tape, at + 1), at + 2
+        node = nodes[member]
+        if notes[_SEEN, within] & node.bit:
+            return _ODD, used
+        notes[_SEEN, within] |= node.bit
+        if node.kind == FLAG and (tag == tapes.TRUE) | (tag == tapes.FALSE):
+            cells[member, row] = tag == tapes.TRUE
+        elif node.kind == INTEGER and tag == tapes.INTEGER:
+            number, at = tapes.word_at(tape + 8 * at), at + 1
+            if not node.low <= number <= node.high:
+                return _ODD, used
+            cells[member, row] = number
+        elif node.kind >= TEXT and (tag == tapes.STRING or (tag == tapes.INTEGER and node.kind == ID)):
+            if tag == tapes.INTEGER:
+                length, at = _write_digits(tapes.word_at(tape + 8 * at), texts, used + 4), at + 1
+            else:
+                address, length = tapes.string_at(tape, at - 1, strings)
+                if not length:
+                    continue
+                word = _find(nodes, node.first, address, length) if node.kind >= CHOICE else 0
+                if length > MAX_TEXT_BYTES or (word < 0 and node.kind == TYPE_WORD):
+                    return _ODD, used
+                if word < 0:
+                    verdict = _DOUBTFUL
+                elif word:
+                    notes[_NEEDED, within] |= nodes[word].required
+                tapes.copy(np.intp(texts.ctypes.data) + used + 4, address, length)
+            for part in range(4):
+                texts[np.uintp(used + part)] = length >> 8 * part
+            cells[member, row], used = used, used + 4 + length
+        elif (node.kind == RECORD and tag == tapes.OPEN) or (node.kind == LIST and tag == tapes.OPEN_LIST):
+            notes[_GIVEN, within] |= node.bit
+            within, last = member, -1
+            notes[_SEEN, within] = notes[_GIVEN, within] = notes[_NEEDED, within] = 0
+            continue
+        elif tag == tapes.NULL:
+            continue
+        else:
+            return _ODD, used
+        notes[_GIVEN, within] |= node.bit
 
 
-def _note_ids(payload: bytes, event: Record, numeric: dict[str, bool]) -> bool:
-    try:
-        pending = [(event, _checker(event, None).decode(payload))]
-    except _UNREADABLE:
-        return False
-    for record, value in pending:
-        for field in record.fields:
-            if (member := getattr(value, field.name)) is None:
-                continue
-            if isinstance(field.kind, Id):
-                numeric.setdefault(field.name, isinstance(member, int))
-            elif isinstance(field.kind, Record):
-                pending.append((field.kind, member))
-            elif isinstance(field.kind, ListOf) and member:
-                pending.append((field.kind.item, member[0]))
-    return True
-
-
-def _fits(payload: bytes, event: Record, spelling: _Spelling) -> bool:
-    try:
-        _checker(event, spelling).decode(payload)
-    except _UNREADABLE:
-        return False
-    return True
-
-
-@cache
-def _checker(event: Record, spelling: _Spelling | None) -> "msgspec.json.Decoder[Any]":
-    """A decoder that takes only one spelling; or, given None, ids of either type."""
-
-    def python_type(kind: Kind, name: str) -> Any:
-        match kind:
-            case Record():
-                members = [(field.name, python_type(field.kind, field.name) | None, None) for field in kind.fields]
-                return msgspec.defstruct("Checked", members, gc=False)
-            case ListOf():
-                return list[python_type(kind.item, name)]  # type: ignore[misc]
-            case Integer():
-                return _bounded(32)
-            case Id():
-                return _bounded(64) | str if spelling is None else _bounded(64) if name in spelling else str
-            case Time():
-                return datetime
-            case _:
-                return bool if isinstance(kind, Flag) else str
-
-    return msgspec.json.Decoder(python_type(event, ""))
-
-
-def _bounded(bits: int) -> Any:
-    return Annotated[int, msgspec.Meta(ge=-(2 ** (bits - 1)), le=2 ** (bits - 1) - 1)]
+@kernel
+def _read(
+    text: _Array,
+    spans: _Array,
+    nodes: _Array,
+    defaults: _Array,
+    head: _Array,
+    places: _Array,
+    rows_at: int,
+    size_at: int,
+) -> tuple[_Array, _Array, _Array, bool]:
+    """Reads at least one record. Returns the plain ones' IPC message, their spans, the others', and `sound`."""
+    root, sizes = len(places), spans[:, END] - spans[:, START]
+    room = _ITEMS_A_RECORD * len(spans)
+    # The last few cells pad a byte of flags, and keep columns off each other's cache sets.
+    cells = np.empty((root + 2, room + MAX_LIST_ITEMS + 24), np.int32)
+    # A text and its length take no more room than it and its key took as JSON.
+    texts, used = np.empty(len(defaults) + min(sizes.sum(), _TEXT_BYTES), np.uint8), len(defaults)
+    for place in range(used):
+        texts[place] = defaults[place]
+    notes, lists = (
+        np.zeros((7, len(nodes)), np.int64),
+        [np.intp(node) for node in range(root) if nodes[node].kind == LIST],
+    )
+    for node in range(len(nodes)):
+        notes[_LEADER, node], notes[_FOLLOWER, node] = nodes[node].first, nodes[node].next
+    plain, odd, element = np.empty_like(spans), np.empty_like(spans), np.empty(2, np.int64)
+    parser, sound, odds, full = tapes.new_parser(), True, 0, False
+    for record in range(len(spans)):
+        verdict, end = _ODD, used
+        if spans[record, CLOSED] and sizes[record] <= _MAX_RECORD_BYTES:
+            if full or used + sizes[record] > len(texts):
+                break
+            start = np.intp(text.ctypes.data) + spans[record, START]
+            tape, strings = tapes.parse(parser, np.intp(element.ctypes.data), start, sizes[record])
+            if tape and tapes.tag_at(tape, tapes.FIRST_WORD) == tapes.OPEN:
+                verdict, end = _sort(tape, strings, nodes, root, notes, cells, texts, used)
+        target, place = (odd, odds) if verdict == _ODD else (plain, notes[_ROWS, root])
+        for part in range(spans.shape[1]):
+            target[place, part] = spans[record, part]
+        if verdict == _ODD:
+            odds += 1
+        else:
+            notes[_ROWS, root] += 1
+            sound, used = sound and verdict == _SOUND, end
+        for node in lists:
+            notes[_ROWS, node] = notes[_ROWS_BEFORE, node] = notes[_ROWS_BEFORE if verdict == _ODD else _ROWS, node]
+            full |= notes[_ROWS, node] > room
+    tapes.free_parser(parser)
+    message = message_of(nodes, notes[_ROWS], cells, texts[:used], head, places, rows_at, size_at)
+    return message, plain[: notes[_ROWS, root]], odd[:odds], sound

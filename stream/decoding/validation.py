@@ -1,6 +1,6 @@
 """Checks columns against an event's definition, and gives them its exact types and defaults.
 
-Every record passes through here, whether it came as JSON, Arrow or Parquet. Nothing is done for each
+Every record passes through here, unless it is JSON that was seen to be sound as it was read. Nothing is done for each
 row until a column is found to hold a fault.
 """
 
@@ -28,7 +28,7 @@ from hearthcast.schemas.fields import (
 )
 from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES
 from hearthcast.schemas.outputs import Reason
-from hearthcast.stream.decoding.loose import EXPECTED
+from hearthcast.stream.decoding.loose import EXPECTED, respell
 from hearthcast.stream.decoding.rejects import Fault
 
 _arrow_type = cache(arrow_type)
@@ -112,6 +112,8 @@ class _Check:
                 return self.whole(values, Integer(0, 1), locate).cast(wanted)
             case Integer(0, 1) if pa.types.is_boolean(found):
                 return values.cast(wanted)
+            case Time() if pa.types.is_string(found):
+                return self.column(kind, self.times(values, locate), locate)
             case Time() if found == wanted:
                 times = values.cast(pa.int64()).fill_null(0).to_numpy()
                 outside = np.flatnonzero((times < 0) | (times >= _YEAR_9999))
@@ -180,6 +182,15 @@ class _Check:
             other = pc.and_not(values.is_valid(), pc.is_in(values, _word_set(kind.words)))
             self.refuse(_trues(other), locate, Reason.BAD_VALUE, f"must be one of {', '.join(kind.words)}")
         return values
+
+    def times(self, texts: pa.StringArray, locate: _Locate) -> pa.TimestampArray:
+        times: list[Any] = [None] * len(texts)
+        for place, text in enumerate(texts.to_pylist()):
+            try:
+                times[place] = respell(Time(), text)
+            except Fault as fault:
+                self.refuse(np.array([place]), locate, fault.reason, fault.problem)
+        return pa.array(times, _arrow_type(Time()))
 
     def whole(self, values: pa.Array, kind: Integer, locate: _Locate) -> pa.Array:
         numbers = values.to_numpy(zero_copy_only=False).astype(np.float64)

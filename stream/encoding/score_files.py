@@ -41,7 +41,7 @@ def _write_csv(batches: Iterable[Scored], columns: pa.Schema, file: BinaryIO) ->
 def _write_json_lines(batches: Iterable[Scored], columns: pa.Schema, file: BinaryIO) -> None:
     for rows in _rows(batches, columns):
         texts = [field.name for field in columns if field.type == pa.string()]
-        file.write(whole_text(concatenate(score_objects(rows, *texts), "\n")))
+        file.write(whole_text(score_objects(rows, *texts, end="\n")))
 
 
 def _write_parquet(batches: Iterable[Scored], columns: pa.Schema, file: BinaryIO) -> None:

@@ -33,9 +33,9 @@ def score_messages(scores: pa.Table, model: str, scored_at: datetime) -> list[tu
     game_ids = table["game_id"].take(order[starts])
     values = concatenate(
         '{"run":',
-        json_strings(table["run"].take(order[starts])),
+        *json_strings(table["run"].take(order[starts])),
         ',"game_id":',
-        json_strings(game_ids),
+        *json_strings(game_ids),
         f',"model":{json.dumps(model)},"scored_at":"{iso_time(scored_at)}","scores":[',
         pc.binary_join(lists, literal(",")),
         "]}",

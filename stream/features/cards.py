@@ -20,9 +20,9 @@ class CardIndex:
 
     def __init__(self, table: pa.Table) -> None:
         self.table, self.unknown = table, len(table)
-        self._by_name: dict[str, int] = {}
-        rows = [self._by_name.setdefault(name, row) for row, name in enumerate(table["name"].to_pylist())]
-        self._by_loose_name = {loosely(name): row for name, row in reversed(self._by_name.items())}
+        self.by_name: dict[str, int] = {}
+        rows = [self.by_name.setdefault(name, row) for row, name in enumerate(table["name"].to_pylist())]
+        self._by_loose_name = {loosely(name): row for name, row in reversed(self.by_name.items())}
         # A reprint's id leads to the row that its name does, so that both are one card.
         self._by_id = dict(zip(table["card_id"].to_pylist(), rows, strict=True))
         self._by_id.update(zip(table["dbf_id"].cast(pa.string()).to_pylist(), rows, strict=True))
@@ -34,7 +34,7 @@ class CardIndex:
         return self._by_id.get(card_id, self.unknown)
 
     def row_of_card(self, name: str, dbf_id: int) -> int:
-        return self._by_name[name] if name in self._by_name else self.row_of(str(dbf_id))
+        return self.by_name[name] if name in self.by_name else self.row_of(str(dbf_id))
 
     def rows(self, names: pa.StringArray, ids: pa.StringArray) -> NDArray[np.intp]:
         rows = _each_once(names, self._row_of_name)
@@ -43,7 +43,7 @@ class CardIndex:
         return rows
 
     def _row_of_name(self, name: str) -> int:
-        row = self._by_name.get(name)
+        row = self.by_name.get(name)
         return self._by_loose_name.get(loosely(name), self.unknown) if row is None else row
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hearthcast.stream.features.position import Hand, Position, Side, Values, Zone
+from hearthcast.stream.features.position import Hand, Position, Side, Zone
+from hearthcast.stream.features.terms import Values
 
 
 class Feature(NamedTuple):
@@ -29,8 +30,7 @@ def _costing(zone: Zone, cost: int) -> Values:
 
 
 def _attack_gain(side: Side) -> Values:
-    gain = side.board["attack"] - side.board.index.attack[side.board.cards]
-    return side.board.total(np.where(np.isnan(gain), 0, gain))
+    return side.board.total((side.board["attack"] - side.board.printed_attack).or_zero())
 
 
 def _board_costing(cost: int) -> Feature:
@@ -104,9 +104,7 @@ OF_THE_HAND = {
     "m_num_taunt": _hand_total("minions", "taunt", "Minions with Taunt."),
     "m_num_freezing": _hand_total("minions", "freezing", "Minions that freeze."),
     "m_cum_crystals_cost": _hand_total("minions", "crystals_cost", "The minions' cost."),
-    "m_num_neutral_class": Feature(
-        "Neutral minions.", lambda hand: hand.total(hand.minions & hand.index.neutral[hand.cards])
-    ),
+    "m_num_neutral_class": Feature("Neutral minions.", lambda hand: hand.total(hand.minions & hand.neutral)),
     **{f"m_cost{cost}": _hand_costing("minions", cost) for cost in (5, 6, 7)},
     "s_num": _hand_total("spells", None, "Spells."),
     "s_cum_crystals_cost": _hand_total("spells", "crystals_cost", "The spells' cost; the paper's `s_cum_cost` too."),
@@ -157,10 +155,5 @@ FORMULAS: dict[str, Callable[[Position], Values]] = {
 
 HEROES = ("pl.hero_card_id", "op.hero_card_id")
 
-CARD_COUNTS: dict[str, Callable[[Position], tuple[Zone, Values | None]]] = {
-    "m_id": lambda at: (at.hand, at.hand.minions),
-    "s_id": lambda at: (at.hand, at.hand.spells),
-    "pl_id": lambda at: (at.player.board, None),
-    "op_id": lambda at: (at.opponent.board, None),
-}
-"""Families of features such as `s_id.315`, which counts the copies of card 315 among some of a zone."""
+CARD_COUNTS = {"m_id": ("hand", "MINION"), "s_id": ("hand", "SPELL"), "pl_id": ("pl", None), "op_id": ("op", None)}
+"""Families of features such as `s_id.315`, which counts the copies of card 315 among a zone's cards of a type."""

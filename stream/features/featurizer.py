@@ -1,30 +1,23 @@
 """Computes a list of named features for a table of states."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
+from hearthcast.stream.compiling import kernel
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.features.catalogue import CARD_COUNTS
-from hearthcast.stream.features.position import ZONES, Position
+from hearthcast.stream.features.position import Position
 from hearthcast.stream.features.priors import Scout
+from hearthcast.stream.features.program import Program
+from hearthcast.stream.features.reading import ZONES, Familiarity, Reader, Reading
 from hearthcast.stream.features.tactics import FORMULAS, LEAD, OF_AN_ENTRANT
 
-
-class Familiarity(NamedTuple):
-    """How many cards and heroes some states held, and how many of those were unknown."""
-
-    cards: int = 0
-    unknown_cards: int = 0
-    heroes: int = 0
-    unknown_heroes: int = 0
-
-    def plus(self, other: "Familiarity") -> "Familiarity":
-        return Familiarity(*map(sum, zip(self, other, strict=True)))
+_Array = NDArray[Any]
 
 
 class Featurizer:
@@ -37,50 +30,68 @@ class Featurizer:
         vectors: pa.Table | None = None,
     ) -> None:
         """`vectors` has a row for each card and one for the unknown. Its column `board.0` gives `pl.board.0`."""
-        self.names, self.cards, self.heroes, self._scout = list(names), cards, list(heroes), scout
-        self._hero_codes = {hero: code for code, hero in enumerate(heroes)}
+        self.names, self.cards, self.heroes, self.read = list(names), cards, list(heroes), Reader(cards, heroes, scout)
         if vectors is not None and len(vectors) != cards.unknown + 1:
             raise HearthcastError(f"it has {len(vectors):,} card vectors for {cards.unknown:,} cards")
         columns = (
             {name: vectors[name].to_numpy().astype(np.float32) for name in vectors.column_names} if vectors else {}
         )
-        self._formulas, self._leads = [], []
+        position, terms, leads = Position(), {}, []
         summed: dict[str, dict[int, NDArray[np.float32]]] = {}
         self._count_rows: dict[str, NDArray[np.intp]] = {}
         for row, name in enumerate(names):
             family, _, rest = name.partition(".")
             if name in FORMULAS and (scout or rest not in OF_AN_ENTRANT):
-                self._formulas.append((row, FORMULAS[name]))
+                terms[row] = FORMULAS[name](position)
             elif family in CARD_COUNTS and cards.row_of(rest) != cards.unknown:
                 self._count_rows.setdefault(family, np.full(cards.unknown + 1, -1))[cards.row_of(rest)] = row
             elif family == LEAD and f"pl.{rest}" in names and f"op.{rest}" in names:
-                self._leads.append((row, names.index(f"pl.{rest}"), names.index(f"op.{rest}")))
+                leads.append((row, names.index(f"pl.{rest}"), names.index(f"op.{rest}")))
             elif (column := rest if family in ("pl", "op") else name) in columns and family in ZONES:
                 summed.setdefault(family, {})[row] = columns[column]
             else:
                 raise HearthcastError(f"the feature {name} is unknown; a newer Hearthcast may have it")
-        self._sums = [(zone, list(rows), np.column_stack(list(rows.values()))) for zone, rows in summed.items()]
+        self._program, self._lead_rows = Program(terms, len(names)), np.array(leads, np.uintp).reshape(-1, 3)
+        self._sums = [
+            (zone, np.array(list(rows), np.uintp), np.column_stack(list(rows.values())))
+            for zone, rows in summed.items()
+        ]
 
     def __call__(self, states: pa.Table) -> tuple[NDArray[np.float32], Familiarity]:
         """A matrix with a row for each feature and a column for each state."""
-        position = Position(states, self.cards, self._hero_codes, self._scout)
-        matrix = np.zeros((len(self.names), len(states)), np.float32)
-        for row, formula in self._formulas:
-            matrix[row] = formula(position)
-        for row, ours, theirs in self._leads:
-            np.subtract(matrix[ours], matrix[theirs], out=matrix[row])
-        for family, summed, vectors in self._sums:
-            matrix[summed] = position.zones[family].sums(vectors)
-        for family, rows_of in self._count_rows.items():
-            zone, among = CARD_COUNTS[family](position)
-            rows = rows_of[zone.cards]
-            counted = np.flatnonzero(rows >= 0 if among is None else (rows >= 0) & among)
-            np.add.at(matrix.reshape(-1), rows[counted] * len(states) + zone.owners[counted], np.float32(1))
+        reading = self.read(states)
+        return self.of(reading), reading.met
 
-        zones = position.zones.values()
-        return matrix, Familiarity(
-            cards=sum(len(zone.cards) for zone in zones),
-            unknown_cards=sum(int(np.count_nonzero(zone.cards == self.cards.unknown)) for zone in zones),
-            heroes=2 * len(states),
-            unknown_heroes=sum(int(np.isnan(side.hero).sum()) for side in (position.player, position.opponent)),
-        )
+    def of(self, reading: Reading) -> NDArray[np.float32]:
+        matrix = self._program(reading)
+        _subtract(matrix, self._lead_rows)
+        for zone, rows, vectors in self._sums:
+            _add_vectors(matrix, rows, reading.offsets(zone), reading.cards[zone], vectors)
+        for family, rows_of in self._count_rows.items():
+            zone, card_type = CARD_COUNTS[family]
+            _count(matrix, rows_of, reading.offsets(zone), reading.cards[zone], reading.of_type(zone, card_type))
+        return matrix
+
+
+@kernel
+def _subtract(matrix: _Array, rows: _Array) -> None:
+    for lead in range(len(rows)):
+        row, ours, theirs = rows[lead, 0], rows[lead, 1], rows[lead, 2]
+        for state in range(matrix.shape[1]):
+            matrix[row, state] = matrix[ours, state] - matrix[theirs, state]
+
+
+@kernel
+def _add_vectors(matrix: _Array, rows: _Array, offsets: _Array, cards: _Array, vectors: _Array) -> None:
+    for state in range(matrix.shape[1]):
+        for card in range(offsets[state], offsets[state + 1]):
+            for place in range(len(rows)):
+                matrix[rows[place], state] += vectors[cards[card], place]
+
+
+@kernel
+def _count(matrix: _Array, rows_of: _Array, offsets: _Array, cards: _Array, among: _Array) -> None:
+    for state in range(matrix.shape[1]):
+        for card in range(offsets[state], offsets[state + 1]):
+            if among[card] and rows_of[cards[card]] >= 0:
+                matrix[rows_of[cards[card]], state] += 1

@@ -1,93 +1,75 @@
-"""A table of states as the game sees it: two sides, their boards and the hand, each a set of arrays."""
+"""A state as the game sees it: two sides, their boards and the hand. Formulas are written in these terms."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
-from numpy.typing import NDArray
 
-from hearthcast.stream.features.cards import CardIndex, look_up
-from hearthcast.stream.features.priors import Entrant, Scout
-
-Values = NDArray[Any]
-
-ZONES = ("pl", "op", "hand")
-
-_TYPES = {"MINION": 0, "SPELL": 1, "WEAPON": 2}
+from hearthcast.stream.features.priors import Entrant
+from hearthcast.stream.features.reading import CARD_TYPES, LAYOUT, SIDES, ZONES
+from hearthcast.stream.features.terms import Op, Term, Values, constant, given
 
 
-class Fields:
-    """The fields of some struct columns, each converted when first used. Numbers come as floats."""
-
-    def __init__(self, *structs: pa.StructArray) -> None:
-        self._struct_of = {name: struct for struct in structs for name in struct.type.names}
-        self._converted: dict[str, Values] = {}
-
-    def arrow(self, name: str) -> pa.Array:
-        return self._struct_of[name].field(name)
-
-    def __getitem__(self, name: str) -> Values:
-        """An optional field that is absent reads as zero."""
-        if name not in self._converted:
-            column = self.arrow(name)
-            if column.null_count:
-                column = column.fill_null(False if pa.types.is_boolean(column.type) else 0)
-            self._converted[name] = column.to_numpy(zero_copy_only=False).astype(np.float64)
-        return self._converted[name]
+def _column(path: str, zone: str | None = None) -> Values:
+    """An optional field that is absent reads as zero."""
+    return Term(Op.FLAGS if pa.types.is_boolean(LAYOUT.types[path]) else Op.NUMBERS, zone, detail=path)
 
 
-class Zone(Fields):
-    """The cards of one board or hand, of all states, end to end."""
+class Zone:
+    """The cards of one board or hand."""
 
-    def __init__(self, lists: pa.ListArray, index: CardIndex) -> None:
-        super().__init__(lists.flatten())
-        self.index, self.states = index, len(lists)
-        self.counts: Values = np.diff(lists.offsets.to_numpy())
-        self.owners = np.repeat(np.arange(self.states), self.counts)
-        self.cards = index.rows(self.arrow("name"), self.arrow("id"))
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self.cards = given(lambda read: read.cards[name], name)
+        self.printed_attack = given(lambda read: read.table.attack.take(read.cards[name]), name)
+        """NaN for an unknown card."""
+        self.neutral = given(lambda read: read.table.neutral.take(read.cards[name]), name)
+        self.counts = self.total(constant(1, name))
+
+    def __getitem__(self, field: str) -> Values:
+        return _column(f"{ZONES[self._name]}.item.{field}", self._name)
 
     def total(self, values: Values) -> Values:
         """A value for each card, summed for each state."""
-        return np.bincount(self.owners, values, self.states)
-
-    def sums(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        """From a row for each card of the table, a column for each state."""
-        sums = np.zeros((self.states, vectors.shape[1]), np.float32)
-        _add_rows(sums, self.owners, vectors, self.cards)
-        return sums.T
+        return Term(Op.TOTAL, None, values)
 
     def highest(self, values: Values) -> Values:
-        highest = np.zeros(self.states)
-        np.maximum.at(highest, self.owners, values)
-        return highest
+        """At least zero."""
+        return Term(Op.HIGHEST, None, values)
+
+    def spread(self, values: Values) -> Values:
+        """A value for each state, given to each of its cards."""
+        return Term(Op.SPREAD, self._name, values)
 
     def distinct(self) -> Values:
         """How many different cards each state has. No two unknown cards count as the same."""
-        pairs = np.sort(self.owners * (self.index.unknown + 1) + self.cards)
-        repeats = pairs[1:][pairs[1:] == pairs[:-1]]
-        owners, cards = np.divmod(repeats, self.index.unknown + 1)
-        return self.counts - np.bincount(owners[cards != self.index.unknown], minlength=self.states)
+        return self.counts - self.total(Term(Op.REPEATED, self._name, self.cards) & (self.cards >= 0))
 
 
 class Hand(Zone):
-    def __init__(self, lists: pa.ListArray, index: CardIndex) -> None:
-        super().__init__(lists, index)
-        types = look_up(self.arrow("type"), _TYPES, -1)
-        self.minions, self.spells, self.weapons = (types == code for code in _TYPES.values())
+    def __init__(self) -> None:
+        super().__init__("hand")
+        types = given(lambda read: read.types, "hand")
+        self.minions, self.spells, self.weapons = (types == code for code in CARD_TYPES.values())
 
 
-class Side(Fields):
-    def __init__(
-        self, states: pa.Table, name: str, index: CardIndex, heroes: dict[str, int], scout: Scout | None
-    ) -> None:
-        side = _whole(states[name])
-        super().__init__(side.field("hero"), side.field("stats"))
-        self._states, self._name, self._scout = states, name, scout
-        self.board = Zone(side.field("played_cards"), index)
-        codes = look_up(self.arrow("hero_card_id"), heroes, -1)
-        self.hero = np.where(codes < 0, np.nan, codes)
+_ACTIVE = given(lambda read: read.active)
+
+
+class Side:
+    def __init__(self, name: str, board: str) -> None:
+        self._name, self.board = name, Zone(board)
+        self.hero = given(lambda read: read.heroes[name])
+        self.first = _column("first") == (name == "player")
+        self.active = np.equal(_ACTIVE, SIDES.index(name))
+        self.entrant = Entrant(*map(self._of_entrant, Entrant._fields))
+
+    def __getitem__(self, field: str) -> Values:
+        part = "hero" if f"{self._name}.hero.{field}" in LAYOUT.types else "stats"
+        return _column(f"{self._name}.{part}.{field}")
+
+    def _of_entrant(self, field: str) -> Values:
+        return given(lambda read: getattr(read.entrants[self._name], field))
 
     @cached_property
     def board_attack(self) -> Values:
@@ -98,21 +80,8 @@ class Side(Fields):
         return self.board.total(self.board["hp_current"])
 
     @cached_property
-    def first(self) -> Values:
-        return np.asarray(np.equal(self._states["first"].to_numpy(), self._name == "player"))
-
-    @cached_property
-    def active(self) -> Values:
-        return look_up(_whole(self._states["active"]), {self._name: 1}, 0)
-
-    @cached_property
-    def entrant(self) -> Entrant:
-        assert self._scout
-        return self._scout.entrants(self._states, self._name)
-
-    @cached_property
     def life(self) -> Values:
-        return np.asarray(np.maximum(self["hp"] + self["armor"], 0))
+        return np.maximum(self["hp"] + self["armor"], 0)
 
     @cached_property
     def wall(self) -> Values:
@@ -129,31 +98,17 @@ class Side(Fields):
     def damage_next(self) -> Values:
         """Simulators show no attack for a sheathed weapon, so it counts as 2."""
         weapon = np.maximum(self["attack"], 2 * (self["weapon_durability"] > 0))
-        return self._damage(1 - self.board["frozen"]) + weapon  # type: ignore[no-any-return]
+        return self._damage(1 - self.board["frozen"]) + weapon
 
     def _damage(self, attacking: Values) -> Values:
         return self.board.total(attacking * np.maximum(self.board["attack"], 0) * (1 + self.board["windfury"]))
 
     def pressure_on(self, other: "Side") -> Values:
         """All of this side's attack, less all of the other's health."""
-        return np.asarray(self["attack"] + self.board_attack - other["hp"] - other.board_health)
+        return self["attack"] + self.board_attack - other["hp"] - other.board_health
 
 
 class Position:
-    def __init__(self, states: pa.Table, index: CardIndex, heroes: dict[str, int], scout: Scout | None = None) -> None:
-        states = states.combine_chunks()
-        self.turn: Values = states["turn"].to_numpy().astype(np.float64)
-        self.player, self.opponent = (Side(states, name, index, heroes, scout) for name in ("player", "opponent"))
-        self.hand = Hand(_whole(states["player"]).field("hand"), index)
-        self.zones = dict(zip(ZONES, (self.player.board, self.opponent.board, self.hand), strict=True))
-
-
-@njit(cache=True, nogil=True)
-def _add_rows(sums: Values, owners: Values, vectors: Values, cards: Values) -> None:
-    for card in range(len(cards)):
-        for column in range(sums.shape[1]):
-            sums[owners[card], column] += vectors[cards[card], column]
-
-
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    def __init__(self) -> None:
+        self.turn = _column("turn")
+        self.player, self.opponent, self.hand = Side("player", "pl"), Side("opponent", "op"), Hand()

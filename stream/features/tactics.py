@@ -10,7 +10,8 @@ import numpy as np
 
 from hearthcast.stream.features.catalogue import FORMULAS as PAPERS
 from hearthcast.stream.features.catalogue import Feature
-from hearthcast.stream.features.position import Position, Side, Values
+from hearthcast.stream.features.position import Position, Side
+from hearthcast.stream.features.terms import Values
 
 NAMED_BOTS = 8
 """The busiest bots have a feature each."""
@@ -33,21 +34,21 @@ def _board(formula: Callable[..., Values]) -> Callable[[Duel], Values]:
 
 
 def _spent(at: Duel) -> Values:
-    return np.asarray(30 - at.own["deck_count"] - at.own["hand_count"])
+    return 30 - at.own["deck_count"] - at.own["hand_count"]
 
 
 def _now(at: Duel) -> Values:
-    return np.asarray(np.maximum(at.own.damage_now - at.foe.wall, 0))
+    return np.maximum(at.own.damage_now - at.foe.wall, 0)
 
 
 def _next(at: Duel) -> Values:
-    return np.asarray(np.maximum(at.own.damage_next - at.foe.wall, 0))
+    return np.maximum(at.own.damage_next - at.foe.wall, 0)
 
 
 def _race(at: Duel) -> Values:
     """Solves t * (t + damage + 1) = what there is to get through."""
     pace = at.own.damage_next + 1
-    return np.asarray((_root(pace**2 + 4 * (at.foe.life + at.foe.wall)) - pace) / 2)
+    return (_root(pace * pace + 4 * (at.foe.life + at.foe.wall)) - pace) / 2
 
 
 OF_A_SIDE = {
@@ -87,10 +88,10 @@ OF_A_SIDE = {
     "damage_now": Feature("What its hero and ready minions can deal beyond the other's Taunts.", _now),
     "damage_next": Feature("The same on its next turn.", _next),
     "lethal_now": Feature(
-        "`damage_now` less the other's life, from -15 to 3.", lambda at: np.clip(_now(at) - at.foe.life, -15, 3)
+        "`damage_now` less the other's life, from -15 to 3.", lambda at: (_now(at) - at.foe.life).clip(-15, 3)
     ),
     "lethal_next": Feature(
-        "`damage_next` less the other's life, from -15 to 5.", lambda at: np.clip(_next(at) - at.foe.life, -15, 5)
+        "`damage_next` less the other's life, from -15 to 5.", lambda at: (_next(at) - at.foe.life).clip(-15, 5)
     ),
     "clock": Feature(
         "The logarithm of the turns that it needs to get through the other's Taunts and life.",
@@ -101,7 +102,7 @@ OF_A_SIDE = {
 
 
 def _cost_over(at: Position, mana: str) -> Values:
-    return at.hand["crystals_cost"] - at.player[mana][at.hand.owners]
+    return at.hand["crystals_cost"] - at.hand.spread(at.player[mana])
 
 
 def _playable(cards: str) -> Feature:

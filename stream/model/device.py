@@ -1,34 +1,48 @@
 """Chooses what a model runs on, and names that device's faults."""
 
+import ctypes
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-
-import torch
+from typing import TYPE_CHECKING
 
 from hearthcast.schemas.errors import DeviceError, DeviceFaultError, DeviceMemoryError, HearthcastError
 
+if TYPE_CHECKING:
+    import torch
+
 log = logging.getLogger(__name__)
 
-_FIRST_GPU = torch.device("cuda", 0)
+_FIRST_GPU = "cuda:0"
 _MIN_CAPABILITY = (8, 0)
 
 
 @dataclass(frozen=True)
 class Device:
     name: str
-    tensors: torch.device
+    place: str
+    """As torch names it."""
     triton: bool
     """Whether Triton's kernels do the scoring. Under its interpreter, they run on CPU tensors."""
 
     @property
+    def tensors(self) -> "torch.device":
+        import torch
+
+        return torch.device(self.place)
+
+    @property
     def is_cuda(self) -> bool:
-        return self.tensors.type == "cuda"
+        return self.place == _FIRST_GPU
 
     def memory_bytes(self) -> int:
         """The GPU memory that this process holds, for all its models. CUDA's own context is not counted."""
-        return torch.cuda.memory_reserved(self.tensors) if self.is_cuda else 0
+        if not self.is_cuda:
+            return 0
+        import torch
+
+        return torch.cuda.memory_reserved(self.place)
 
     @contextmanager
     def naming_faults(self) -> Iterator[None]:
@@ -37,6 +51,8 @@ class Device:
         except RuntimeError as error:
             if not self.triton:
                 raise
+            import torch
+
             cause = str(error).partition("\n")[0]
             # Only torch's allocator has an error type for this. CUDA and Triton just say so.
             if isinstance(error, torch.OutOfMemoryError) or "out of memory" in cause:
@@ -44,7 +60,7 @@ class Device:
             raise DeviceFaultError(f"{self.name} failed: {cause}; start again, or pass --device cpu") from error
 
 
-CPU = Device("cpu", torch.device("cpu"), triton=False)
+CPU = Device("cpu", "cpu", triton=False)
 
 
 def choose_device(choice: str) -> Device:
@@ -52,7 +68,7 @@ def choose_device(choice: str) -> Device:
     if choice not in ("auto", "cpu", "cuda"):
         raise HearthcastError(f"the device must be auto, cpu or cuda, not {choice}")
     device = CPU
-    if choice == "cuda" or (choice == "auto" and torch.cuda.is_available()):
+    if choice == "cuda" or (choice == "auto" and _torch_finds_a_gpu()):
         try:
             device = _working_gpu()
         except DeviceError as error:
@@ -63,7 +79,26 @@ def choose_device(choice: str) -> Device:
     return device
 
 
+def _has_driver() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def _torch_finds_a_gpu() -> bool:
+    """Torch takes seconds to load, which a machine without NVIDIA's driver is spared."""
+    if not _has_driver():
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
 def _working_gpu() -> Device:
+    import torch
+
     if torch.version.cuda is None:
         raise DeviceError(f"torch {torch.__version__} was built without CUDA; install a CUDA build")
     if not torch.cuda.is_available():

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.schemas.errors import HearthcastError
 from hearthcast.schemas.manifest import Manifest
 from hearthcast.stream.model.forests import compile_forests
 from hearthcast.stream.model.kernel import raw_scores
 from hearthcast.stream.model.mixing import Mixer
 from hearthcast.stream.model.net import Net, NetInputs
 
-_NET_ROWS = 1024
+_NET_ROWS = 256
 """States that go through a net at once, which keeps its activations in the cache."""
 
 
@@ -35,17 +34,15 @@ class Ensemble:
         self.forest_rows = [row for row, member in enumerate(self.members) if member.kind == "forest"]
         names = [self.members[row].file for row in self.forest_rows]
         self.forests = compile_forests({name: files[name].decode() for name in names}, manifest.features)
-        nets: dict[tuple[str, ...], dict[int, Net]] = {}
+        nets: dict[tuple[str, ...], list[int]] = {}
         for row, member in enumerate(self.members):
             if member.kind == "net":
-                nets.setdefault(tuple(member.features or ()), {})[row] = Net.from_bytes(files[member.file])
-        self.nets = [
-            (NetInputs(names, manifest.features, len(manifest.heroes)), group) for names, group in nets.items()
-        ]
-        for inputs, group in self.nets:
-            for row, net in group.items():
-                if net.widths[0] != inputs.width:
-                    raise HearthcastError(f"{self.members[row].file} takes {net.widths[0]} inputs, not {inputs.width}")
+                nets.setdefault(tuple(member.features or ()), []).append(row)
+        self.nets: list[tuple[NetInputs, dict[int, Net]]] = []
+        for features, rows in nets.items():
+            inputs = NetInputs(features, manifest.features, len(manifest.heroes))
+            named = {row: self.members[row].file for row in rows}
+            self.nets.append((inputs, {row: Net(name, files[name], inputs.width) for row, name in named.items()}))
         self._mix = Mixer(self.members)
 
     def raw_scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:

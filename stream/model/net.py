@@ -1,14 +1,16 @@
-"""The torch net, as it is trained and as it is served."""
+"""A net that torch trained, as the CPU runs it. NumPy is as quick at that, and spares the seconds of loading torch."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-import safetensors.torch
-import torch
+import safetensors.numpy
 from numpy.typing import NDArray
 
+from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.features.catalogue import HEROES
+
+_ZERO = np.zeros((), np.float32)
 
 
 class NetInputs:
@@ -21,41 +23,31 @@ class NetInputs:
         self.codes = np.tile(np.arange(heroes, dtype=np.float32), len(of_heroes))[:, None]
         self.width = len(self.rows)
 
-    def __call__(self, matrix: NDArray[np.float32]) -> torch.Tensor:
-        inputs = matrix[self.rows]
+    def __call__(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+        inputs = matrix.take(self.rows, axis=0)
         np.equal(inputs[len(self.numbers) :], self.codes, out=inputs[len(self.numbers) :], casting="unsafe")
-        return torch.from_numpy(inputs).T
+        return inputs
 
 
-class Net(torch.nn.Module):
-    """Fully connected ReLU layers that give the log-odds of a win."""
+class Net:
+    """Fully connected ReLU layers, whose last has an output for a loss and one for a win."""
 
-    def __init__(self, widths: Sequence[int], dropout: float = 0.0) -> None:
-        super().__init__()
-        self.layers = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in pairwise([*widths, 2]))
-        self.widths, self.dropout = tuple(widths), dropout
+    def __init__(self, name: str, data: bytes, width: int) -> None:
+        arrays = {key: array.astype(np.float32) for key, array in safetensors.numpy.load(data).items()}
+        self.layers = [
+            (arrays[f"layers.{layer}.weight"], arrays[f"layers.{layer}.bias"][:, None])
+            for layer in range(len(arrays) // 2)
+        ]
+        self.widths = tuple(weights.shape[-1] for weights, _ in self.layers)
+        if self.widths[0] != width:
+            raise HearthcastError(f"{name} takes {self.widths[0]} inputs, not {width}")
+        shapes = [((units, inputs), (units, 1)) for inputs, units in pairwise([*self.widths, 2])]
+        if [(weights.shape, biases.shape) for weights, biases in self.layers] != shapes:
+            raise HearthcastError(f"the layers of {name} do not fit together")
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        *hidden, last = self.layers
-        for layer in hidden:
-            inputs = layer(inputs).relu_()
-            if self.training:
-                # Several times quicker on a CPU than torch's own dropout.
-                inputs = inputs * torch.rand_like(inputs).ge_(self.dropout).div_(1 - self.dropout)
-        # A softmax over two outputs is the sigmoid of their difference.
-        outputs: torch.Tensor = last(inputs)
-        return outputs[:, 1] - outputs[:, 0]
-
-    def raw_scores(self, inputs: torch.Tensor) -> NDArray[np.float32]:
-        with torch.inference_mode():
-            return self.forward(inputs).numpy(force=True)
-
-    def to_bytes(self) -> bytes:
-        return safetensors.torch.save(self.state_dict())
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Net":
-        weights = safetensors.torch.load(data)
-        net = cls([weights[f"layers.{layer}.weight"].shape[1] for layer in range(len(weights) // 2)])
-        net.load_state_dict(weights)
-        return net.eval()
+    def raw_scores(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The log-odds of a win, from a column for each state."""
+        for layer, (weights, biases) in enumerate(self.layers):
+            inputs = weights.dot(np.maximum(inputs, _ZERO, out=inputs) if layer else inputs)
+            inputs += biases
+        return inputs[1] - inputs[0]  # type: ignore[no-any-return]

@@ -5,6 +5,7 @@ import torch
 from hearthcast.batch.states.calibration import Calibration, Opinions, calibrate
 from hearthcast.batch.states.hindsight import DECAY, Hindsight
 from hearthcast.batch.states.sides import Sides
+from hearthcast.batch.states.torch_net import TorchInputs
 from hearthcast.batch.states.training import Recipe
 from hearthcast.batch.states.twin_net import SUMS, Layout, Shape, TwinNet
 from hearthcast.schemas.ledger import PLAYERS
@@ -12,7 +13,6 @@ from hearthcast.stream.decks.files import deck_of
 from hearthcast.stream.decks.lists import DeckLists
 from hearthcast.stream.features.featurizer import Featurizer
 from hearthcast.stream.model.folder import load_model
-from hearthcast.stream.model.net import NetInputs
 from hearthcast.stream.quality import Tally
 from tests.support import busy_state, decoded, hearthcast, lines, states, whole_games
 
@@ -188,7 +188,7 @@ def test_served_net_is_the_twin_and_both_sides_agree_but_for_the_hand(corpus_of,
     net, vectors = twin.served()
     featurizer = Featurizer([*names, *SUMS], corpus.featurizer.cards, corpus.featurizer.heroes, corpus.priors, vectors)
     matrix, _ = featurizer(decoded(lines(some)).states)
-    inputs = NetInputs(layout.features, featurizer.names, len(featurizer.heroes))(matrix)
+    inputs = TorchInputs(layout.features, featurizer.names, len(featurizer.heroes)).tensor(matrix)
     expected = twin.log_odds(layout.examples(matrix, rows)).numpy()
     assert expected.std() > 0.01
     np.testing.assert_allclose(net.raw_scores(inputs), expected, atol=1e-5)

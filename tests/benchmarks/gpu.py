@@ -26,7 +26,7 @@ from tests.benchmarks.resized import ONE_OF_THE_ENSEMBLE, PAPER_SIZE, Resized
 from tests.benchmarks.timing import print_table, spread
 from tests.support import decoded, line, states
 
-INTERPRETER = Device("Triton's interpreter", torch.device("cpu"), triton=True)
+INTERPRETER = Device("Triton's interpreter", "cpu", triton=True)
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def card_size():
 
 def card_limit(ensemble, multiprocessors, hertz, multipliers):
     """States a second if finding leaves were free: one load a tree, 32 a clock, then the nets' multiply-adds."""
-    products = sum(layer.weight.numel() for _, nets in ensemble.nets for net in nets.values() for layer in net.layers)
+    products = sum(weights.size for _, nets in ensemble.nets for net in nets.values() for weights, _ in net.layers)
     return multiprocessors * hertz / (len(ensemble.forests.nodes) / 32 + products / multipliers)
 
 

@@ -18,7 +18,10 @@ from tests.support import wait_for
 
 MARKS = 6
 MOST_GROWTH = 0.05
-"""From the median of the run's second part to that of any later one. The first part is for warming up."""
+"""From the median of the run's second part to that of any later one.
+
+The first part is for warming up, and asks without a pause: DuckDB's queries fill some queues, up to a fixed length.
+"""
 _LOOK_SECONDS = 10
 _ASKED = ("/metrics", "/v1/summary", "/v1/decks", "/v1/live", "/v1/health")
 
@@ -43,7 +46,7 @@ def soak(folder, minutes, rate):
         for mark in range(1, MARKS + 1):
             looks = []
             while time.monotonic() < started + 60 * minutes * mark / MARKS:
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(0 if mark == 1 else _LOOK_SECONDS)
                 assert {worker.status("/metrics"), *map(store.status, _ASKED)} == {200}
                 looks.append([memory_of(worker), memory_of(store), store.metric("hearthcast_store_size_bytes")])
             states = store.get("/v1/summary")["states"]

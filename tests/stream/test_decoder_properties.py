@@ -143,14 +143,14 @@ def test_kernels_that_scan_bytes_stay_within_them(seed, monkeypatch):
             cut = bounds.bounded(text)
         except Fault:
             cut = None
-        return records.joined().tobytes(), unclosed, bounds.within_bounds(records).tolist(), blocks, cut
+        return records.joined().tobytes(), unclosed, blocks, cut
 
     monkeypatch.setattr(bounds, "MAX_DEPTH", 3)
     monkeypatch.setattr(bounds, "_KEPT_ITEMS", 1)
     compiled = list(map(scan, texts))
     for module in (framing, bounds):
         for name, kernel in list(vars(module).items()):
-            if isinstance(kernel, numba.core.dispatcher.Dispatcher):
+            if isinstance(kernel, numba.core.dispatcher.Dispatcher) and kernel.__module__ == module.__name__:
                 monkeypatch.setattr(module, name, kernel.py_func)
     assert list(map(scan, texts)) == compiled
 

@@ -21,6 +21,7 @@ NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
 def card(monkeypatch):
     """A GPU that torch lists, and that is not there."""
     card = SimpleNamespace(name="Some GPU", major=9, minor=0)
+    monkeypatch.setattr("hearthcast.stream.model.device._has_driver", lambda: True)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: card)
@@ -77,14 +78,15 @@ def test_scheduled_nightly_run_is_given_the_servers_device(tmp_path, monkeypatch
     assert "tpu" in capfd.readouterr().err
 
 
-def test_scoring_with_no_gpu_needs_neither_triton_nor_lightgbm_duckdb_or_kafka():
+def test_scoring_with_no_gpu_needs_neither_torch_nor_lightgbm_duckdb_or_kafka():
     script = """
 import sys
 from hearthcast.stream.cli import main
 try:
     main()
 finally:
-    assert not {"triton", "lightgbm", "duckdb", "kafka"} & set(sys.modules)
+    from hearthcast.stream.model.device import _has_driver
+    assert not {"triton" if _has_driver() else "torch", "lightgbm", "duckdb", "kafka"} & set(sys.modules)
 """
     command = [sys.executable, "-c", script, "score", "-"]
     done = subprocess.run(command, input=lines(states(2)), env=NO_GPU, capture_output=True)

@@ -19,5 +19,5 @@ class BreakableTimer(engine.Timer):
 
 if __name__ == "__main__":
     engine.SIZES, engine.Timer = (256,), BreakableTimer
-    device._working_gpu = lambda: device.Device("the interpreter", torch.device("cpu"), triton=True)
+    device._working_gpu = lambda: device.Device("the interpreter", "cpu", triton=True)
     main()

@@ -25,7 +25,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def device():
-    return choose_device("cuda") if HAS_GPU else Device("the interpreter", torch.device("cpu"), triton=True)
+    return choose_device("cuda") if HAS_GPU else Device("the interpreter", "cpu", triton=True)
 
 
 @pytest.fixture(autouse=True)

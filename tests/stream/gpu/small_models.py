@@ -5,11 +5,11 @@ import torch
 from msgspec.structs import replace
 
 from hearthcast.batch.folders import identity_of, parquet_bytes, write_folder
+from hearthcast.batch.states.torch_net import TorchNet
 from hearthcast.schemas.manifest import Member
 from hearthcast.stream.folders import REFERENCE, read_table
 from hearthcast.stream.model.device import CPU
 from hearthcast.stream.model.folder import load_model
-from hearthcast.stream.model.net import Net
 
 TREES = {"main": 3, "early": 2, "second": 2}
 
@@ -20,7 +20,7 @@ def with_nets(model, *nets):
     members = []
     for number, (features, widths) in enumerate(nets):
         members.append(Member("net", f"net-{number}", 0.4 / len(nets), features, scale=0.7, shift=0.2, max_turn=9))
-        model.files[members[-1].file] = Net(widths).to_bytes()
+        model.files[members[-1].file] = TorchNet(widths).to_bytes()
     members += [member for member in model.manifest.members if member.kind == "forest"]
     model.manifest = replace(model.manifest, members=members)
     return model

@@ -1,0 +1,56 @@
+"""Gives the strings of a column their numbers, with no Python object for any of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from hearthcast.stream.compiling import kernel, leaf
+from hearthcast.stream.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES, Flat
+from hearthcast.stream.game_keys import extend, hash_of
+
+_Array = NDArray[Any]
+
+UNKNOWN = -1
+
+
+class Lexicon:
+    """A string is known by its 64-bit hash, as a game is."""
+
+    def __init__(self, numbers: Mapping[str, int]) -> None:
+        hashes = extend(np.zeros(len(numbers), np.int64), pa.chunked_array([list(numbers)], pa.string()))
+        self._slots = np.zeros((4 << len(numbers).bit_length(), 2), np.int64)
+        _insert(self._slots, hashes, np.array(list(numbers.values()), np.int64))
+
+    def numbers(self, flat: Flat, path: str) -> tuple[NDArray[np.int32], int]:
+        """With how many are `UNKNOWN`, which nulls are too."""
+        return _find(self._slots, flat.data, flat.spans, flat.columns[path])
+
+
+@leaf
+def _slot(slots: _Array, key: int) -> int:
+    slot = key & (len(slots) - 1)
+    while slots[slot, 0] != key and slots[slot, 0] != 0:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@kernel
+def _insert(slots: _Array, hashes: _Array, numbers: _Array) -> None:
+    for row in range(len(hashes)):
+        slot = _slot(slots, hashes[row])
+        slots[slot, 0], slots[slot, 1] = hashes[row], numbers[row] - UNKNOWN
+
+
+@kernel
+def _find(slots: _Array, data: _Array, spans: _Array, column: int) -> tuple[NDArray[np.int32], int]:
+    numbers, unknown = np.empty(spans[column, LENGTH], np.int32), 0
+    bounds, first, text = data.view(np.int32), spans[column, OFFSETS] // 4, spans[column, VALUES]
+    for row in range(len(numbers)):
+        key = hash_of(np.uint64(0), data, text + bounds[first + row], text + bounds[first + row + 1])
+        null = spans[column, NULLS] and not data[spans[column, VALIDITY] + (row >> 3)] >> (row & 7) & 1
+        numbers[row] = UNKNOWN if null else slots[_slot(slots, np.int64(key)), 1] + UNKNOWN
+        unknown += numbers[row] == UNKNOWN
+    return numbers, unknown
