@@ -64,9 +64,14 @@ def test_board_is_told_by_its_minions_and_their_stats(starter):
     assert explain_scores(starter, table([state]))[0].as_py().startswith("minions: 2 with 16/14 against none (+")
 
 
+def test_absurd_health_is_explained_too(starter):
+    state = busy_state()
+    state["player"]["hero"].update(hp=2**31 - 1, armor=2**31 - 1)
+    assert "health: 429496729" in explain_scores(starter, table([state]))[0].as_py()
+
+
 def test_score_explains_in_each_format_and_keeps_its_scores(starter, tmp_path):
     some = states(40)
-    some[-1]["player"]["hero"].update(hp=2**31 - 1, armor=2**31 - 1)
     expected = explain_scores(starter, table(some)).to_pylist()
     rows = read_csv(hearthcast("score", "-", "--explain", input=lines(some)).stdout)
     assert [row["reasons"] for row in rows] == expected
