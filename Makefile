@@ -49,9 +49,12 @@ $(PEERS)/installed: tests/benchmarks/peers.txt
 	$(PEERS)/bin/python -m pip install --quiet -r $<
 	touch $@
 
+BENCHMARKS ?= forests throughput latency http_scoring file_scoring interfaces
+
+bench: export PEERS := $(PEERS)
 bench: install $(PEERS)/installed
-	$(BIN)/python -m tests.benchmarks.forests $(STATES) --rows $(ROWS) --peers $(PEERS)/bin/python
-	$(BIN)/python -m tests.benchmarks.interfaces $(STATES) --rows $(ROWS)
+	@$(BIN)/python -m tests.benchmarks.machine
+	@for part in $(BENCHMARKS); do $(BIN)/python -m tests.benchmarks.$$part $(STATES) --rows $(ROWS) || exit; done
 
 # Installs nothing: it runs in the machine's own Python, and finds Hearthcast through the links.
 bench-gpu: links

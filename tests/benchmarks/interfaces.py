@@ -1,140 +1,150 @@
-"""Times the paper-size blend through what users call: the service function, the commands and a Kafka worker."""
+"""The interfaces that have no peer, small and large: the service function, the commands and embedded ingest."""
 
-import argparse
-import itertools
-import json
-import statistics
-import subprocess
-import tempfile
-import time
-from contextlib import closing
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import torch
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from deploy.kafka.broker import Broker
-from hearthcast.schemas.events import STATE
 from hearthcast.stream.decoding.batch import Batch
-from hearthcast.stream.encoding.arrow import arrow_messages
+from hearthcast.stream.encoding.arrow import arrow_stream
 from hearthcast.stream.model.folder import load_model
 from hearthcast.stream.scoring import score_batch
-from tests.benchmarks.paper_size import paper_size_blend
-from tests.benchmarks.rates import rates
+from tests.benchmarks.farm import Farm
+from tests.benchmarks.paper_size import WORK, paper_size_blend
+from tests.benchmarks.processes import Meter, cost_of_command, stop
 from tests.benchmarks.timing import print_table, seconds_a_call, spread
+from tests.benchmarks.workload import Workload, command_line
 from tests.services import Deployment, Service
-from tests.support import COMMAND, decoded
+from tests.support import COMMAND, SAMPLE, hearthcast
 
-ROUNDS = 5
+SIZES = (1, 16, 256, 4096)
+COSTS = ("Seconds", "CPU-seconds", "Peak MB")
+PARTS = ("function", "commands", "publishing")
+DECKS = 2000
+INGESTED = {1: 30, 16: 30, 256: 20, 4096: 5}
+"""For each number of states in a request, the requests in a round."""
 
 
-def as_arrow(lines):
-    return [value for _, value in arrow_messages(decoded(*lines).states.select(STATE.schema.names))]
-
-
-def time_function(model, lines):
+def time_function(model, workload, rounds):
     torch.set_num_threads(1)
-    blend = load_model(model)
+    blend, lines = load_model(model), list(workload.lines(2 * SIZES[-1]))[-SIZES[-1] :]
+    table = list(workload.tables(SIZES[-1], 2 * SIZES[-1]))[-1]
 
-    def spoilt(every):
-        return lambda some: [
-            one.replace(b'"turn":', b'"turn":"x","was":') if n % every == 1 else one for n, one in enumerate(some)
-        ]
+    def spoilt(every, size):
+        some = lines[:size]
+        some[1::every] = [line.replace(b'"turn":', b'"turn":"x","was":') for line in some[1::every]]
+        return (some, len(some[1::every])) if size >= every else None
 
-    def timed(pack, size):
-        messages = pack(lines[1000 : 1000 + size])
-        calls = [lambda: score_batch(blend, Batch.of_messages(messages))]
-        return spread([seconds_a_call(calls, 0.3) / size * 1e6 for _ in range(ROUNDS)])
+    def timed(size, messages, bad):
+        def call():
+            return score_batch(blend, Batch.of_messages(messages))
 
-    forms = {"JSON": list, "JSON, 1% bad": spoilt(100), "JSON, 50% bad": spoilt(2), "Arrow": as_arrow}
-    sizes = (1, 256, 4096)
-    rows = [[name, *(timed(pack, size) for size in sizes)] for name, pack in forms.items()]
-    print_table(["Bytes to scores, µs a state", *(f"{size:,} states" for size in sizes)], rows)
+        if (found := len(call().scores)) != size - bad:
+            raise AssertionError(f"{found} scores for {size} states, of which {bad} are bad")
+        return spread([seconds_a_call([call], 0.1) / size * 1e6 for _ in range(rounds)])
 
-
-def time_commands(model, lines, folder):
-    (folder / "ten.jsonl").write_bytes(b"".join(lines[:10]))
-    (folder / "all.jsonl").write_bytes(b"".join(lines * 5))
-    table = decoded(*lines).states.select(STATE.schema.names)
-    pq.write_table(pa.concat_tables([table] * 5), folder / "all.parquet", row_group_size=2**16)
-
-    def timed(*arguments):
-        started = time.perf_counter()
-        subprocess.run([COMMAND, *arguments], check=True, stdout=subprocess.DEVNULL, cwd=folder)
-        return time.perf_counter() - started
-
-    runs = {
-        "`--help`": ["--help"],
-        "`score`, 10 states": ["score", "ten.jsonl", "--model", model],
-        f"`score`, {5 * len(lines):,} states as JSON Lines": ["score", "all.jsonl", "--model", model],
-        "The same as Parquet": ["score", "all.parquet", "--model", model],
-    }
-    rows = [[name, spread([timed(*arguments) for _ in range(3)])] for name, arguments in runs.items()]
-    print_table(["Command", "Seconds"], rows)
-
-
-def time_worker(model, lines, folder, address):
-    games = [(str(game).encode(), list(some)) for game, some in itertools.groupby(lines, game_of)]
     forms = {
-        "One JSON state a message": ([(key, line) for key, some in games for line in some], 1),
-        "One game a message, as JSON Lines": ([(key, b"".join(some)) for key, some in games] * 2, 2),
-        "Arrow": (as_arrow(lines) * 6, 6),
+        "Arrow": lambda size: ([arrow_stream(table.take(list(range(size))))], 0),
+        "JSON": lambda size: (lines[:size], 0),
+        "JSON, 1% bad": partial(spoilt, 100),
+        "JSON, 50% bad": partial(spoilt, 2),
     }
-    rows = []
-    for name, (messages, copies) in forms.items():
-        found = [drain(model, Deployment(address, 12), messages, len(lines) * copies, folder) for _ in range(3)]
-        rows.append([name, *map(spread, zip(*found, strict=True))])
-    print_table(["One worker on a backlog", "States a second", "States a CPU-second"], rows)
+    rows = [
+        [name, *(timed(size, *batch) if (batch := pack(size)) else "" for size in SIZES)]
+        for name, pack in forms.items()
+    ]
+    print_table(["Bytes to scores, µs a state", *(f"{size:,} a batch" for size in SIZES)], rows)
 
 
-def game_of(line):
-    return json.loads(line)["game_id"]
+def deck_model():
+    if not (folder := WORK / "demo-decks").exists():
+        hearthcast("train", "decks", "--games", SAMPLE, "--out", folder)
+    return folder
 
 
-def drain(model, deployment, messages, states, folder):
-    deployment.send(messages, compression_type="lz4")
-    return rates(Service(folder, "worker", *deployment.options, "--models", model), "hearthcast_states_total", states)
+def command_row(name, rounds, arguments):
+    costs = [cost_of_command(COMMAND, *arguments()) for _ in range(rounds)]
+    return [name, *map(spread, zip(*costs, strict=True))]
 
 
-def time_latency(model, lines, folder, address):
-    deployment = Deployment(address, 12)
-    worker = Service(folder, "worker", *deployment.options, "--models", model).ready()
-    config, waits = deployment.settings.client_config(), []
-    with (
-        closing(KafkaConsumer(**config, isolation_level="read_committed", auto_offset_reset="earliest")) as reader,
-        closing(KafkaProducer(**config)) as farm,
-    ):
-        reader.assign([TopicPartition(deployment.topics.scores, number) for number in range(12)])
-        for line in lines[:400]:
-            time.sleep(0.02)
-            started = time.perf_counter()
-            farm.send(deployment.topics.events, line)
-            assert reader.poll(30_000)
-            waits.append((time.perf_counter() - started) * 1000)
-    worker.stop()
-    cuts = statistics.quantiles(waits[100:], n=100)
-    print_table(["Light traffic", "p50", "p99"], [["Publish to a reader, ms", f"{cuts[49]:.0f}", f"{cuts[98]:.0f}"]])
+def time_commands(model, workload, rounds, folder):
+    ten, codes = workload.write(folder / "ten.jsonl", 10), [deck["code"] for deck in Farm(DECKS).decks()]
+    (folder / "decks.txt").write_text("\n".join(codes))
+    commands = {
+        "`--help`": ["--help"],
+        "`score`, 10 states": ["score", ten, "--model", model],
+        "`score`, 10 states, default model": ["score", ten],
+        "`rate`, 1 deck": ["rate", codes[0], "--model", deck_model()],
+        f"`rate`, {DECKS:,} decks": ["rate", folder / "decks.txt", "--model", deck_model()],
+    }
+    rows = [command_row(name, rounds, arguments.copy) for name, arguments in commands.items()]
+    print_table(["Command", *COSTS], rows)
+
+
+def time_publishing(model, workload, rounds, folder, size):
+    """The server is never sent a state twice, as it would store it only once."""
+    fresh, rows = workload.lines(), []
+
+    def publishing(count, *destination):
+        (folder / "fresh.jsonl").write_bytes(b"".join(islice(fresh, count)))
+        return ["publish", folder / "fresh.jsonl", *destination]
+
+    with ExitStack() as stack:
+        server = Service(folder, "serve", "--data", folder / "store", "--models", model, "--device", "cpu")
+        stack.callback(stop, server.process)
+        server.ready()
+        for count in (10, size):
+            arguments = partial(publishing, count, "--url", server.url)
+            rows.append(command_row(f"`publish --url`, {count:,} states", rounds, arguments))
+        ingests = [ingest_row(server, fresh, count, rounds) for count in INGESTED]
+        if (stored := server.get("/v1/summary")["states"]) != (sent := rounds * states_a_round(size)):
+            raise AssertionError(f"the server holds {stored:,} of {sent:,} states")
+    with ExitStack() as stack:
+        broker = Broker(folder / "kafka").start()
+        stack.callback(broker.stop)
+        destination = Deployment(broker.address, 12).options
+        for count in (10, size):
+            arguments = ["publish", workload.write(folder / "same.jsonl", count), *destination]
+            cost_of_command(COMMAND, *arguments)
+            rows.append(command_row(f"`publish --kafka`, {count:,} states", rounds, arguments.copy))
+    print_table(["Command", *COSTS], rows)
+    print_table(["`POST /v1/events`", "ms a request", "States a second", "States a CPU-second"], ingests)
+
+
+def states_a_round(size):
+    return 10 + size + sum(count * requests for count, requests in INGESTED.items())
+
+
+def ingest_row(server, fresh, count, rounds):
+    found, requests = [], INGESTED[count]
+    for _ in range(rounds):
+        bodies = [b"".join(islice(fresh, count)) for _ in range(requests)]
+        meter = Meter(server.process)
+        for body in bodies:
+            server.http.post("/v1/events", content=body).raise_for_status()
+        wall, cpu, _ = meter.read()
+        found.append((1000 * wall / requests, count * requests / wall, count * requests / cpu))
+    return [f"{count:,} a request", *map(spread, zip(*found, strict=True))]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("states", type=Path, help="labelled states to train on")
-    parser.add_argument("--rows", type=Path, help="JSON Lines of states to score; by default, the same")
+    parser = command_line(__doc__, rounds=3)
+    parser.add_argument("--size", type=int, default=100_000, help="states in the large file that is published")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="to run")
     options = parser.parse_args()
-    model = paper_size_blend(options.states)
-    lines = pa.input_stream(options.rows or options.states).read().splitlines(keepends=True)
-    lines = [line for line in lines if b'"gamestate_id"' in line]
-    time_function(model, lines)
-    with tempfile.TemporaryDirectory() as scratch:
-        time_commands(model, lines, Path(scratch))
-        broker = Broker(Path(scratch, "kafka")).start()
-        try:
-            time_worker(model, lines, Path(scratch), broker.address)
-            time_latency(model, lines, Path(scratch), broker.address)
-        finally:
-            broker.stop()
+    model, rounds = paper_size_blend(options.states), options.rounds
+    workload = Workload(options, rounds * states_a_round(options.size))
+    with TemporaryDirectory() as scratch:
+        if "function" in options.parts:
+            time_function(model, workload, rounds)
+        if "commands" in options.parts:
+            time_commands(model, workload, rounds, Path(scratch))
+        if "publishing" in options.parts:
+            time_publishing(model, workload, rounds, Path(scratch), options.size)
 
 
 if __name__ == "__main__":

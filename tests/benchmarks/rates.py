@@ -1,7 +1,8 @@
 """How fast a service works through a backlog."""
 
 import time
-from pathlib import Path
+
+from tests.benchmarks.processes import cpu_seconds
 
 
 def rates(service, counter, total, pause=0.1):
@@ -10,8 +11,7 @@ def rates(service, counter, total, pause=0.1):
     def progress():
         time.sleep(pause)
         done = service.metric(counter) if counter.startswith("hearthcast_") else service.get("/v1/summary")[counter]
-        ticks = Path(f"/proc/{service.process.pid}/stat").read_text().split()[13:15]
-        return done, time.perf_counter(), sum(map(int, ticks)) / 100
+        return done, time.perf_counter(), cpu_seconds(service.process)
 
     service.ready()
     deadline = time.monotonic() + 900

@@ -1,14 +1,14 @@
-"""How every benchmark takes and shows a time. It imports nothing that the peers' environment lacks."""
+"""How every benchmark takes and shows a time."""
 
 import statistics
 import time
 
 
-def seconds_a_call(calls, at_least=0.15):
+def seconds_a_call(calls, at_least=0.15, clock=time.perf_counter):
     """The mean over passes through some calls, after one to warm up."""
     calls[0]()
-    started, made = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - started) < at_least:
+    started, made = clock(), 0
+    while (elapsed := clock() - started) < at_least:
         calls[made % len(calls)]()
         made += 1
     return elapsed / made
@@ -17,7 +17,7 @@ def seconds_a_call(calls, at_least=0.15):
 def spread(values, digits=3):
     """The median, and the range."""
     median, low, high = (float(f"{pick(values):.{digits}g}") for pick in (statistics.median, min, max))
-    return f"{median:,g} ({low:,g} to {high:,g})"
+    return f"{median:,.10g} ({low:,.10g} to {high:,.10g})"
 
 
 def print_table(headings, rows):

@@ -1,0 +1,24 @@
+import json
+
+import numpy as np
+
+from hearthcast.schemas.events import STATE
+from hearthcast.stream.model.folder import load_model
+from tests.benchmarks.peers.features import Features
+from tests.support import PAPER_MODEL, cards_of, decoded, lines, states
+
+
+def test_the_peers_features_equal_ours_from_json_and_from_arrow():
+    some = states(400)
+    for state in some[::7]:
+        for number, card in enumerate(cards_of(state)):
+            card.update({"name": "Unheard Of"} | ({"id": 999_999_999} if number % 2 else {}))
+    some[3]["opponent"]["hero"]["hero_card_id"] = "a new hero"
+    table = decoded(lines(some)).states
+    ours, _ = load_model(PAPER_MODEL).featurize(table)
+    peer = Features(json.loads((PAPER_MODEL / "manifest.json").read_text()), PAPER_MODEL / "cards.parquet")
+    (batch,) = table.select(STATE.schema.names).combine_chunks().to_batches()
+
+    for start, end in ((0, 1), (1, 400)):
+        np.testing.assert_array_equal(peer.of_objects(some[start:end]), ours[:, start:end])
+        np.testing.assert_array_equal(peer.of_columns(batch[start:end]), ours[:, start:end])
