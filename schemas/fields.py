@@ -1,6 +1,7 @@
 """The vocabulary in which events are defined, and its translation to Arrow and to JSON Schema."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -71,7 +72,7 @@ class Record:
     title: str
     fields: tuple[Field, ...]
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         return pa.schema(arrow_type(self))
 

@@ -1,6 +1,7 @@
-"""Keeps a server's memory level, though its threads come and go. Without glibc, only Arrow's part applies."""
+"""Keeps a server's memory level, and a batch's memory cheap. Without glibc, its settings do not apply."""
 
 import ctypes
+import gc
 
 import pyarrow as pa
 
@@ -8,7 +9,7 @@ from hearthcast.stream.threads import cpu_budget
 
 _LIBC = ctypes.CDLL(None)
 _GLIBC = hasattr(_LIBC, "malloc_trim")
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def share_heaps() -> None:
@@ -18,6 +19,18 @@ def share_heaps() -> None:
     """
     if _GLIBC:
         _LIBC.mallopt(_M_ARENA_MAX, cpu_budget())
+
+
+def expect_batches() -> None:
+    """Each batch uses the pages of the last, and Python does not search its messages for cycles while it is gathered.
+
+    Call it after the imports, whose objects are then never searched again, and before a model is loaded.
+    """
+    gc.freeze()
+    gc.set_threshold(50_000)
+    if _GLIBC:
+        _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        _LIBC.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 def release_freed_memory() -> None:

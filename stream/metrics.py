@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -97,13 +98,14 @@ class ScoringMetrics:
         ProcessCollector(registry=registry)
 
         self.models = ModelMetrics(registry)
-        self._stages = Histogram(
+        stages = Histogram(
             "hearthcast_stage_duration_seconds",
             "Time that a micro-batch spent in each stage.",
             ["stage"],
             buckets=_SECONDS,
             registry=registry,
         )
+        self._stage = cache(stages.labels)
         self._batch_size = Histogram(
             "hearthcast_batch_states",
             "States in a micro-batch.",
@@ -141,22 +143,21 @@ class ScoringMetrics:
         return Counter(f"hearthcast_{name}", meaning, labels, registry=self.registry)
 
     def timing(self, stage: str) -> AbstractContextManager[Any]:
-        return self._stages.labels(stage).time()
+        return self._stage(stage).time()
 
     def count(self, scored: Scored) -> None:
         """Called once a batch is committed, so that one which is tried again counts once."""
         events, met = scored.events, scored.familiarity
         for stage, seconds in scored.seconds.items():
-            self._stages.labels(stage).observe(seconds)
-        self._device_seconds.inc(scored.device_seconds)
+            self._stage(stage).observe(seconds)
         self._batch_size.observe(len(events.states))
-        self._states.inc(len(events.states))
-        self._results.inc(len(events.results))
-        self._decks.inc(len(events.decks))
+        counters = self._device_seconds, self._states, self._results, self._decks, *self._familiarity
+        amounts = scored.device_seconds, len(events.states), len(events.results), len(events.decks), *met
+        for counter, amount in zip(counters, amounts, strict=True):
+            if amount:
+                counter.inc(amount)
         for reason in events.rejects["reason"].value_counts().to_pylist() if len(events.rejects) else ():
             self._rejects.labels(reason["values"]).inc(reason["counts"])
-        for counter, amount in zip(self._familiarity, met, strict=True):
-            counter.inc(amount)
         if met.cards:
             self._unknown_share.set(met.unknown_cards / met.cards)
 

@@ -38,6 +38,7 @@ def worker(
     settings.client_config()
 
     from hearthcast.stream.kafka.worker import Worker
+    from hearthcast.stream.memory import expect_batches
     from hearthcast.stream.metrics import WorkerMetrics
     from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.probes import DEFAULT_PORTS, Health, serve_probes
@@ -45,6 +46,7 @@ def worker(
     from hearthcast.stream.registry.kinds import states_on
     from hearthcast.stream.stopping import run_until_signalled
 
+    expect_batches()
     metrics, health = WorkerMetrics(), Health()
     chosen = choose_device(device)
     metrics.watch(chosen)

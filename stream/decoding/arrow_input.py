@@ -26,6 +26,8 @@ _ANY_EVENT = Record(
 )
 _PLAIN = {record: arrow_type(record) for record in (HERO, STATS, MINION, HAND_CARD)}
 """These hold no list, so as we define them they need no unpacking."""
+_SIDES = {field.kind: arrow_type(field.kind) for field in STATE.fields if isinstance(field.kind, Record)}
+"""Nor do these, unless a list is too long."""
 _OF_A_STATE = {TYPE.name, *STATE.schema.names}
 
 
@@ -79,7 +81,9 @@ class Unpacker:
         table.validate()
         self.spend(len(table) * _ITEM_BYTES)
         for column in table.columns:
-            if "dictionary<" in (spelt := str(column.type)) or "_view" in spelt:
+            if column.type not in _SIDES.values() and (
+                "dictionary<" in (spelt := str(column.type)) or "_view" in spelt
+            ):
                 self.spend(shared_size(column) // _READS_PER_BYTE)
         table.validate(full=True)
         columns, names = self._members(_ANY_EVENT, table.schema.names, table.columns)
@@ -116,7 +120,7 @@ class Unpacker:
                 self.spend(int(view_lengths(values).sum()))
             return values.cast(pa.string()) if isinstance(values, pa.StringViewArray | pa.LargeStringArray) else values
         if isinstance(values, pa.StructArray) and isinstance(kind, Record):
-            if kind in _PLAIN and found == _PLAIN[kind]:
+            if (kind in _PLAIN and found == _PLAIN[kind]) or (found == _SIDES.get(kind) and _lists_fit(values)):
                 return values
             # `flatten` aborts the process if a struct has both nulls and a union.
             columns, names = self._members(kind, found.names, children(values))
@@ -155,6 +159,11 @@ class Unpacker:
         if pa.types.is_string(entries.type):
             self.spend(pc.sum(pc.binary_length(entries).take(places)).as_py() or 0)
         return entries.take(places)
+
+
+def _lists_fit(side: pa.StructArray) -> bool:
+    lists = [child for child in children(side) if isinstance(child, pa.ListArray)]
+    return all(np.diff(one.offsets.to_numpy()).max(initial=0) <= MAX_LIST_ITEMS for one in lists)
 
 
 def _is_flat(found: pa.DataType) -> bool:

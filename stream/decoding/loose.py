@@ -124,6 +124,8 @@ def respell(kind: Kind, value: Any, path: str = "") -> Any:
                 if count is not None
             ]
         case Time() if found is str:
+            if not value:
+                return None
             try:
                 time = datetime.fromisoformat(value)
                 return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)

@@ -63,6 +63,11 @@ class GroupConsumer:
         coordinator = self._consumer._coordinator
         join = coordinator.ensure_active_group
         coordinator.ensure_active_group = lambda timeout_ms=None: join(timeout_ms=_JOIN_TIMEOUT_MS)
+        # Each poll would else wait for the client's own thread, only to hear that the coordinator is still known.
+        find = coordinator.ensure_coordinator_ready
+        coordinator.ensure_coordinator_ready = lambda timeout_ms=None: (
+            not coordinator.coordinator_unknown() or find(timeout_ms)
+        )
         self._consumer.subscribe([settings.topics.events])
         self._settings, self._extent = settings, Extent(settings.topics.events, "", {}, {})
         self._group: Any = None

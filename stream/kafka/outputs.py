@@ -40,8 +40,9 @@ def outputs_of(
     def origin(number: int) -> dict[str, Any]:
         return {name: getattr(messages[number], name) for name in ("topic", "partition", "offset")}
 
+    topic = topics.scores
     for key, value in score_messages(scored.scores, scored.model, scored.scored_at):
-        yield Output(topics.scores, value, key)
+        yield Output(topic, value, key)
     for reject in scored.events.rejects.to_pylist():
         yield Output(topics.dead_letters, dead_letter(reject, origin(reject["message"]), scored.scored_at))
 

@@ -32,6 +32,7 @@ class Ensemble:
     def __init__(self, manifest: Manifest, files: Mapping[str, bytes]) -> None:
         self.members, self.turn = manifest.members, manifest.features.index("turn")
         self.forest_rows = [row for row, member in enumerate(self.members) if member.kind == "forest"]
+        self._forest_rows = np.array(self.forest_rows, np.intp)
         names = [self.members[row].file for row in self.forest_rows]
         self.forests = compile_forests({name: files[name].decode() for name in names}, manifest.features)
         nets: dict[tuple[str, ...], list[int]] = {}
@@ -47,7 +48,7 @@ class Ensemble:
 
     def raw_scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         raw = np.empty((len(self.members), matrix.shape[1]))
-        raw[self.forest_rows] = raw_scores(self.forests, matrix)
+        raw[self._forest_rows] = raw_scores(self.forests, matrix)
         for start in range(0, matrix.shape[1], _NET_ROWS):
             for inputs_of, nets in self.nets:
                 inputs = inputs_of(matrix[:, start : start + _NET_ROWS])

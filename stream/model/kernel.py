@@ -25,7 +25,7 @@ _step = njit(inline="always")
 def raw_scores(forests: Forests, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
     """Each forest's raw score (a row) of each state (a column), from a matrix with a row per feature."""
     check_matrix(matrix, forests.features)
-    scores = np.repeat(forests.bases[:, None], matrix.shape[1], axis=1)
+    scores = forests.bases[:, None].repeat(matrix.shape[1], 1)
     evaluate = _by_rows if matrix.shape[1] <= _FEW_ROWS else _by_blocks
     evaluate(forests, np.ascontiguousarray(matrix), scores)
     return scores

@@ -19,7 +19,8 @@ class Mixer:
         def column(values: list[float]) -> Any:
             return place(np.array(values, np.float64)[:, None])
 
-        self._exp = library.exp
+        self._exp, self._least, self._one, self._most = library.exp, library.minimum, column([1]), column([700])
+        self._by_turn = any(member.min_turn is not None or member.max_turn is not None for member in members)
         self._weights = column([member.weight for member in members])
         self._slopes = column([-member.scale for member in members])
         self._shifts = column([member.shift for member in members])
@@ -28,6 +29,7 @@ class Mixer:
 
     def __call__(self, raw: Any, turns: Any) -> Any:
         """The weighted sum of the members' probabilities, from float64 log-odds with a row for each member."""
-        shares = self._weights / (1 + self._exp((self._slopes * raw - self._shifts).clip(max=700)))
-        shares *= (turns >= self._first) & (turns <= self._last)
-        return shares.sum(0).clip(max=1)
+        shares = self._weights / (self._one + self._exp(self._least(self._slopes * raw - self._shifts, self._most)))
+        if self._by_turn:
+            shares *= (turns >= self._first) & (turns <= self._last)
+        return self._least(shares.sum(0), self._one[0])

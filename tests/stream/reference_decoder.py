@@ -63,7 +63,7 @@ def read_value(kind, value):
         value = value.strip().upper() if kind.open else value.strip().lower()
         need(kind.open or value in kind.words)
         return value
-    if isinstance(kind, fields.Time):
+    if value and isinstance(kind, fields.Time):
         time = datetime.fromisoformat(value)
         time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
         need(1970 <= time.year <= 9998)
