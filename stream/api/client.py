@@ -23,6 +23,10 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 300
 
 
+class UnavailableError(HearthcastError):
+    """The server did not answer, or a proxy says that it is away. Asking again may work."""
+
+
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     """urllib would take the token to any host, and turn a POST into a GET."""
 
@@ -41,18 +45,23 @@ def answer_of(
     token: str | None = None,
 ) -> Iterator[Any]:
     """A POST if there is a body. Any failure, also in reading the answer, says what it was `doing` with the server."""
-    if not re.fullmatch(r"https?://[^@?#]+", url):
-        raise HearthcastError(
-            "--url must be like http://127.0.0.1:8484, with no login or query; a token goes in --token"
-        )
+    check_url(url)
     headers = {"Content-Type": "application/octet-stream"} | ({"Authorization": f"Bearer {token}"} if token else {})
     try:
         with _once_served(urllib.request.Request(url.rstrip("/") + path, body, headers), seconds) as answer:
             if answer.status >= 300 and answer.status not in expected:
-                raise HearthcastError(f"{url} answered {answer.status}: {_complaint(answer, token)}")
+                kind = UnavailableError if answer.status in (502, 503, 504) else HearthcastError
+                raise kind(f"{url} answered {answer.status}: {_complaint(answer, token)}")
             yield answer
     except (OSError, ValueError, http.client.HTTPException, msgspec.DecodeError) as error:
-        raise HearthcastError(f"cannot {doing} {url}: {getattr(error, 'reason', error)}") from None
+        raise UnavailableError(f"cannot {doing} {url}: {getattr(error, 'reason', error)}") from None
+
+
+def check_url(url: str) -> None:
+    if not re.fullmatch(r"https?://[^@?#]+", url):
+        raise HearthcastError(
+            "--url must be like http://127.0.0.1:8484, with no login or query; a token goes in --token"
+        )
 
 
 def _once_served(request: urllib.request.Request, seconds: float) -> Any:
@@ -88,9 +97,11 @@ def _complaint(answer: Any, token: str | None) -> str:
     return (text.replace(token, HIDDEN) if token else text)[:500]
 
 
-def post_events(url: str, message: bytes, token: str | None = None) -> list[dict[str, Any]]:
+def post_events(
+    url: str, message: bytes, token: str | None = None, seconds: float = _TIMEOUT_SECONDS
+) -> list[dict[str, Any]]:
     """Returns the rejects, once the rest is stored."""
-    with answer_of(url, "/v1/events", "publish to", message, expected=[422], token=token) as answer:
+    with answer_of(url, "/v1/events", "publish to", message, seconds, expected=[422], token=token) as answer:
         return msgspec.json.decode(answer.read(), type=_Answer).rejects
 
 

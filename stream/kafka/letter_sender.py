@@ -6,8 +6,8 @@ import threading
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
+from hearthcast.stream.kafka.producers import close_producer, writer_config
 from hearthcast.stream.kafka.settings import KafkaSettings
-from hearthcast.stream.kafka.transactions import close_producer, writer_config
 from hearthcast.stream.store.database import WRITE_FAILURES
 from hearthcast.stream.store.store import Store
 
