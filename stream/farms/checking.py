@@ -3,7 +3,7 @@
 The decoder judges whole columns, and needs numba. These checks come from the same definitions, through msgspec.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, NotRequired, TypedDict
@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from hearthcast.schemas.decks import CLASSES, class_named, parse_code
-from hearthcast.schemas.events import DECK, EVENTS, HAND_CARD, STATE, TYPE
+from hearthcast.schemas.events import DECK, EVENTS, HAND_CARD, STATE
 from hearthcast.schemas.fields import Choice, Counts, Field, Flag, Id, Integer, Kind, ListOf, Record
 from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
@@ -24,7 +24,7 @@ _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES // 2
 """As JSON. In any encoding, it then fits in a message."""
 _IDS = {record: [one.name for one in record.fields if one.kind == Id()] for record in EVENTS.values()}
 _CHOICES = {
-    record: [(one.name, one.kind) for one in record.fields if isinstance(one.kind, Choice)]
+    record: [(one.name, one.kind.words) for one in record.fields if isinstance(one.kind, Choice)]
     for record in EVENTS.values()
 }
 _NEEDED_IN_HAND = {
@@ -43,8 +43,7 @@ def checked(event: Mapping[str, Any]) -> tuple[Event, int]:
         raise BadEventError(f"an event must be a dict, not {type(event).__name__}")
     title = "event"
     try:
-        assert isinstance(TYPE.kind, Choice)
-        title = _word("type", TYPE.kind, event.get("type") or STATE.title)
+        title = STATE.title if event.get("type") in (None, "") else _word("type", EVENTS, event["type"])
         copy = _copy(EVENTS[title], event)
         if (size := len(as_json(copy))) > _MAX_EVENT_BYTES:
             raise ValueError(f"it is over {_MAX_EVENT_BYTES:,} bytes")
@@ -61,9 +60,9 @@ def _copy(record: Record, event: Mapping[str, Any]) -> Event:
     for name in _IDS[record]:
         if type(copy.get(name)) is int:
             copy[name] = str(copy[name])
-    for name, choice in _CHOICES[record]:
+    for name, words in _CHOICES[record]:
         if copy.get(name):
-            copy[name] = _word(name, choice, copy[name])
+            copy[name] = _word(name, words, copy[name])
     if record is STATE:
         _finish_state(copy)
         return copy
@@ -122,9 +121,9 @@ def _check_time(text: str) -> None:
         raise ValueError("played_at must be an ISO 8601 time, such as 2027-01-02T07:00:00Z") from None
 
 
-def _word(name: str, choice: Choice, given: object) -> str:
-    if (word := str(given).strip().lower()) not in choice.words:
-        raise ValueError(f"{name} must be one of {', '.join(choice.words)}")
+def _word(name: str, words: Collection[str], given: object) -> str:
+    if (word := str(given).strip().lower()) not in words:
+        raise ValueError(f"{name} must be one of {', '.join(words)}")
     return word
 
 
