@@ -12,6 +12,8 @@ from hearthstone.enums import CardType, FormatType, GameTag, PlayState
 from hearthcast.schemas.errors import HearthcastError
 
 _WINNERS = {PlayState.WON: "player", PlayState.LOST: "opponent", PlayState.TIED: "draw"}
+_OGRE_WARMAUL = 2022
+"""It may attack the wrong enemy, but its card data lacks the tag."""
 
 
 class Recording:
@@ -146,7 +148,7 @@ def _in_hand(card: Any) -> dict[str, Any]:
         held |= {
             "attack": card.atk,
             "durability": card.durability,
-            "forgetful": _printed(card, GameTag.FORGETFUL),
+            "forgetful": _printed(card, GameTag.FORGETFUL) or card.data.dbf_id == _OGRE_WARMAUL,
             "freeze": _printed(card, GameTag.FREEZE),
         }
     return held

@@ -127,8 +127,8 @@ class Publisher:
         try:
             self.close()
         except DeliveryError:
-            # One that `publish` raised also holds the event of that call.
-            if not isinstance(error, DeliveryError):
+            # One that this publisher's `publish` raised also holds the event of that call.
+            if not (isinstance(error, DeliveryError) and any(one is self._queue[0] for one in error.undelivered[:1])):
                 raise
         except RejectedError:
             # Each reject has been logged, and must not hide the farm's own error.
@@ -154,7 +154,7 @@ class Publisher:
 
     def _delivery_error(self, *refused: Event) -> DeliveryError:
         undelivered = [*self._queue, *refused]
-        counts = f"{self._delivered:,} events were delivered, and {len(undelivered):,} were not"
+        counts = f"events delivered: {self._delivered:,}, undelivered: {len(undelivered):,}"
         return DeliveryError(f"{self._failure}; {counts}", self._delivered, undelivered)
 
     def _send_queue(self) -> None:

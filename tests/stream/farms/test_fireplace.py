@@ -47,6 +47,12 @@ def test_position_that_was_set_up_card_by_card_is_read_from_the_second_seat(game
     silenced_elemental, silenced_brute, ogre = own["played_cards"]
     assert flags(silenced_elemental) == flags(silenced_brute) == set()
     assert (ogre["hp_current"], ogre["hp_max"], flags(ogre)) == (3, 7, {"frozen"})
+    hand = fireplace.state(game.player1)["player"]["hand"]
+    assert [(card["type"], flags(card)) for card in hand] == [
+        ("WEAPON", {"forgetful"}),
+        ("HERO", set()),
+        ("SPELL", set()),
+    ]
 
 
 def test_cards_in_hand_are_written_as_in_the_games_that_the_starter_learnt_from():

@@ -109,7 +109,7 @@ def test_message_that_kafka_refuses_stops_the_publisher_which_says_what_was_not_
     publisher.flush()
     for state in states(50):
         publisher.publish(state)
-    with pytest.raises(DeliveryError, match=r"MessageSizeTooLarge.*1 events were delivered, and 50 were not") as raised:
+    with pytest.raises(DeliveryError, match=r"MessageSizeTooLarge.*delivered: 1, undelivered: 50") as raised:
         publisher.close()
     error = pickle.loads(pickle.dumps(raised.value))
     assert (error.delivered, error.undelivered) == (1, [checked(state)[0] for state in states(50)])
