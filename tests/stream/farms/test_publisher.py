@@ -104,7 +104,8 @@ def test_message_that_kafka_refuses_stops_the_publisher_which_says_what_was_not_
     with closing(KafkaAdminClient(**deployment.settings.client_config())) as admin:
         admin.create_topics({deployment.topics.events: layout})
         admin.wait_for_topics([deployment.topics.events])
-    publisher = to_kafka(deployment, linger=NEVER)
+        publisher = to_kafka(deployment, linger=NEVER)
+        assert deployment.topics.scores not in admin.list_topics(), "a farm's login may be allowed only the events"
     publisher.publish(result(1))
     publisher.flush()
     for state in states(50):
@@ -169,6 +170,18 @@ def test_batch_that_fails_halfway_lists_only_the_messages_that_failed(puppet):
     with pytest.raises(DeliveryError) as raised:
         publisher.close()
     assert (raised.value.delivered, raised.value.undelivered) == (3, [result(1), result(2)])
+
+
+def test_failure_of_one_publisher_does_not_hide_that_of_another(puppet):
+    def mirror():
+        with Publisher(url=puppet.url, linger=NEVER) as outer, Publisher(url=puppet.url) as inner:
+            outer.publish(result(1))
+            inner.publish(result(2))
+
+    puppet.answer(500, 500)
+    with pytest.raises(DeliveryError) as raised:
+        mirror()
+    assert (raised.value.undelivered, raised.value.__context__.undelivered) == ([result(1)], [result(2)])
 
 
 def test_busy_or_restarting_server_is_waited_out(puppet):
