@@ -68,7 +68,7 @@ def _copy(record: Record, event: Mapping[str, Any]) -> Event:
         return copy
     if record is DECK:
         _check_deck(copy)
-    elif copy.get("played_at") is not None:
+    elif copy.get("played_at"):
         _check_time(copy["played_at"])
     return {"type": record.title, **copy}
 
