@@ -84,8 +84,7 @@ def optional(name: str, kind: Kind, doc: str, default: str | bool | None = None)
     return Field(name, kind, doc, required=False, default=default)
 
 
-def arrow_type(kind: Kind, numeric_ids: frozenset[str] = frozenset()) -> pa.DataType:
-    """The column type of a kind. Id fields named in `numeric_ids` are integers rather than strings."""
+def arrow_type(kind: Kind) -> pa.DataType:
     match kind:
         case Integer():
             return pa.int32() if kind.high < 2**31 else pa.int64()
@@ -100,12 +99,9 @@ def arrow_type(kind: Kind, numeric_ids: frozenset[str] = frozenset()) -> pa.Data
         case Counts():
             return pa.map_(pa.string(), pa.int32())
         case ListOf():
-            return pa.list_(arrow_type(kind.item, numeric_ids))
+            return pa.list_(arrow_type(kind.item))
         case Record():
-            return pa.struct(
-                (field.name, pa.int64() if field.name in numeric_ids else arrow_type(field.kind, numeric_ids))
-                for field in kind.fields
-            )
+            return pa.struct((field.name, arrow_type(field.kind)) for field in kind.fields)
 
 
 def json_schema(kind: Kind) -> dict[str, Any]:

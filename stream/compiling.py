@@ -1,12 +1,34 @@
 """How numba compiles our functions."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core import event
+
+log = logging.getLogger(__name__)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_LEAF: dict[str, Any] = {**_SHARED, "no_cpython_wrapper": True, "_nrt": False}
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Explains the wait of a first run, once."""
+
+    told = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.told and compiling.data["dispatcher"].py_func.__module__.startswith("hearthcast."):
+            self.told = True
+            log.info("Compiling kernels for this machine, which later runs are spared")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def kernel(function: _Function) -> _Function:
@@ -16,4 +38,4 @@ def kernel(function: _Function) -> _Function:
 
 def leaf(function: _Function) -> _Function:
     """Only kernels call it, and it makes no array. So it counts no references, which is quicker to compile and run."""
-    return cast(_Function, njit(no_cpython_wrapper=True, _nrt=False, **_SHARED)(function))
+    return cast(_Function, njit(**_LEAF)(function))

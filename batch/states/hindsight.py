@@ -8,10 +8,10 @@ import logging
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hearthcast.batch.states.corpus import Corpus
+from hearthcast.stream.compiling import kernel
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _of_one_winner(games: Rows, first_won: Floats) -> NDArray[np.bool_]:
     return np.asarray(named & (winners[games] == 1) & (doubled <= _MOST_DOUBLED * len(winners)))
 
 
-@njit(cache=True)
+@kernel
 def _returns(outcomes: Floats, chances: Floats, carried: Floats, starts: NDArray[np.bool_]) -> Floats:
     returns = outcomes.copy()
     for state in range(len(returns) - 2, -1, -1):

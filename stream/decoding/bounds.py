@@ -1,11 +1,11 @@
 """Holds a JSON record to the limits before Python's parser builds anything from it."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from hearthcast.schemas.limits import MAX_DEPTH, MAX_LIST_ITEMS, MAX_RECORD_BYTES
 from hearthcast.schemas.outputs import Reason
+from hearthcast.stream.compiling import kernel
 from hearthcast.stream.decoding.rejects import Fault
 
 _Bytes = NDArray[np.uint8]
@@ -27,7 +27,7 @@ def bounded(payload: bytes) -> bytes:
     return text.tobytes() if found == _CUT else payload
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _cut_lists(text: _Bytes, max_depth: int, kept_items: int) -> int:
     room = np.full(max_depth + 1, len(text) + 1)
     depth, cut_at, found, quoted, escaped = 0, 0, _FINE, False, False

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import leaf
+from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.decoding.outline import ABSENT, FLAG, INTEGER, LIST, RECORD, TEXT
 from hearthcast.stream.decoding.simdjson import copy
 from hearthcast.stream.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES
@@ -15,7 +14,7 @@ _Array = NDArray[Any]
 
 
 @leaf
-def _length_at(texts: _Array, cell: int) -> int:
+def _length_at(texts: _Array, cell: int) -> Any:
     """No text is as long as 64 kB."""
     return np.intp(texts[np.uintp(cell)]) | np.intp(texts[np.uintp(cell + 1)]) << 8
 
@@ -37,7 +36,7 @@ def _note(message: _Array, place: int, body: int, start: int, size: int) -> int:
     return start + (size + 7) // 8 * 8
 
 
-@njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@kernel
 def message_of(
     nodes: _Array,
     counts: _Array,

@@ -111,12 +111,12 @@ def _sort(
                 member = np.uintp(node.next)
             if within == root:
                 return verdict, used
-            within, last, at = np.uintp(outer.parent), np.intp(within), at + 1
+            within, last, at = np.uintp(outer.parent), int(np.intp(within)), at + 1
             continue
         if tag == tapes.CLOSE_LIST:
             row = np.uintp(notes[_ROWS, root])
             cells[within, row] = notes[_ROWS, within]
-            within, last, at = np.uintp(outer.parent), np.intp(within), at + 1
+            within, last, at = np.uintp(outer.parent), int(np.intp(within)), at + 1
             continue
         if outer.kind == LIST:
             if tag != tapes.OPEN or notes[_ROWS, within] - notes[_ROWS_BEFORE, within] == MAX_LIST_ITEMS:
@@ -201,7 +201,7 @@ def _read(
         texts[place] = defaults[place]
     notes, lists = (
         np.zeros((7, len(nodes)), np.int64),
-        [np.intp(node) for node in range(root) if nodes[node].kind == LIST],
+        [node for node in range(root) if nodes[node].kind == LIST],
     )
     for node in range(len(nodes)):
         notes[_LEADER, node], notes[_FOLLOWER, node] = nodes[node].first, nodes[node].next

@@ -1,12 +1,14 @@
 """Finds a byte in a text with the C library, which is ten times as quick at that as NumPy."""
 
+from typing import Any
+
 import numpy as np
 from numba.core import types
 from numpy.typing import NDArray
 
 from hearthcast.stream.compiling import kernel
 
-_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
+_memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
 
 
 @kernel

@@ -49,7 +49,7 @@ def copy(typing: Any, target: Any, source: Any, size: Any) -> Any:
 
 
 @leaf
-def parse(parser: int, element: int, text: int, size: int) -> tuple[int, int]:
+def parse(parser: int, element: Any, text: int, size: int) -> tuple[int, int]:
     """The addresses of the tape and its strings, or zeros for bad JSON. `element` is two words of scratch.
 
     An element starts with the address of its document, and that with these two. The pinned version holds to this.

@@ -30,7 +30,7 @@ class Lexicon:
 
 
 @leaf
-def _slot(slots: _Array, key: int) -> int:
+def _slot(slots: _Array, key: Any) -> Any:
     slot = key & (len(slots) - 1)
     while slots[slot, 0] != key and slots[slot, 0] != 0:
         slot = (slot + 1) & (len(slots) - 1)

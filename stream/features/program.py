@@ -76,7 +76,7 @@ def _bit(data: _Array, start: int, place: int) -> Any:
 
 
 @leaf
-def _combine(op: int, values: _Array, out: int, one: int, other: int, size: int) -> None:
+def _combine(op: Any, values: _Array, out: int, one: int, other: int, size: int) -> None:
     if op == Op.ADD:
         for at in range(size):
             values[out, at] = values[one, at] + values[other, at]
@@ -116,7 +116,7 @@ def _combine(op: int, values: _Array, out: int, one: int, other: int, size: int)
 
 
 @leaf
-def _across(op: int, values: _Array, out: int, one: int, owners: _Array, zone: int, cards: int, states: int) -> None:
+def _across(op: Any, values: _Array, out: int, one: int, owners: _Array, zone: int, cards: int, states: int) -> None:
     """Between the states and their cards."""
     if op == Op.SPREAD:
         for card in range(cards):
@@ -138,7 +138,7 @@ def _across(op: int, values: _Array, out: int, one: int, owners: _Array, zone: i
 
 @leaf
 def _load(
-    op: int, values: _Array, out: int, data: _Array, numbers: _Array, spans: _Array, column: int, first: int, size: int
+    op: Any, values: _Array, out: int, data: _Array, numbers: _Array, spans: _Array, column: int, first: int, size: int
 ) -> None:
     """An absent value reads as zero."""
     start, validity = spans[column, VALUES], spans[column, VALIDITY]

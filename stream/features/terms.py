@@ -73,7 +73,8 @@ class Term(NDArrayOperatorsMixin):
         raise TypeError("a term has no value yet")
 
     def clip(self, low: float, high: float) -> Values:
-        return np.minimum(np.maximum(self, low), high)
+        values: Values = self
+        return np.minimum(np.maximum(values, low), high)
 
     def or_zero(self) -> Values:
         """In place of NaN."""

@@ -6,22 +6,12 @@ from typing import Any
 from kafka import KafkaProducer
 from kafka.errors import KafkaTimeoutError
 
-from hearthcast.stream.kafka.cluster import network_client
 from hearthcast.stream.kafka.consumer import Taken
 from hearthcast.stream.kafka.outputs import Output
+from hearthcast.stream.kafka.producers import close_producer, writer_config
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 TRANSACTION_TIMEOUT_MS = 10_000
-
-
-def writer_config(settings: KafkaSettings) -> dict[str, Any]:
-    return {
-        **settings.client_config(),
-        "compression_type": "lz4",
-        "batch_size": 2**18,
-        "kafka_client": network_client,
-        "metrics_enabled": False,
-    }
 
 
 class TransactionalProducer:
@@ -70,9 +60,3 @@ class TransactionalProducer:
         self._producer._sender.wakeup()
         if not request.wait(TRANSACTION_TIMEOUT_MS):
             raise KafkaTimeoutError(f"no answer to a commit in {TRANSACTION_TIMEOUT_MS // 1000} s")
-
-
-def close_producer(producer: KafkaProducer) -> None:
-    """Closing flushes first, and gives up on closing if that fails."""
-    producer.flush = lambda timeout=None: None
-    producer.close(timeout=1)

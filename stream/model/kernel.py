@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from hearthcast.stream.compiling import kernel
 from hearthcast.stream.model.forests import DEPTH, GROUP, PLANES, Forests
 from hearthcast.stream.model.lanes import WIDTH, above, at_most, load, look_up, store, words
 
@@ -138,7 +139,7 @@ def _sum_leaves(leaves: _Array, first: int, count: int, found: _Array, part: int
     store(sums, 5 * WIDTH, high_odd)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _by_blocks(forests: Forests, matrix: _Array, scores: _Array) -> None:
     block = _aligned(len(matrix) * _BLOCK * 4)[: len(matrix) * _BLOCK * 4].view(np.float32)
     masks, found = _aligned(forests.masks * WIDTH), _aligned(4 * GROUP * WIDTH)
@@ -169,7 +170,7 @@ def _by_blocks(forests: Forests, matrix: _Array, scores: _Array) -> None:
                 scores[forest, start + row] += totals[forest, row - lane + lane % 2 * (WIDTH // 2) + lane // 2]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _by_rows(forests: Forests, matrix: _Array, scores: _Array) -> None:
     """Walk the trees one row at a time, which is quicker than a block that is nearly empty."""
     masks = np.empty(forests.masks, np.uint8)

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.game_keys import Keys
 
 NEVER, CLOSED = 0, -1
@@ -70,7 +70,7 @@ class GameIndex:
         self._slots = np.frombuffer(self._map, np.int64).reshape(slots, 3)
 
 
-@njit(inline="always")
+@leaf
 def _slot(slots: Keys, key: np.int64) -> int:
     """The key's slot, or the empty one that it would take."""
     slot = int((np.uint64(key) >> np.uint64(11)) * (len(slots) / 2**53)) % len(slots)
@@ -79,7 +79,7 @@ def _slot(slots: Keys, key: np.int64) -> int:
     return slot
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find(slots: Keys, keys: Keys) -> NDArray[np.int64]:
     found = np.empty((2, len(keys)), np.int64)
     for row in range(len(keys)):
@@ -88,7 +88,7 @@ def _find(slots: Keys, keys: Keys) -> NDArray[np.int64]:
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _note(slots: Keys, column: int, keys: Keys, seqs: Keys) -> int:
     added = 0
     for row in range(len(keys)):
@@ -98,7 +98,7 @@ def _note(slots: Keys, column: int, keys: Keys, seqs: Keys) -> int:
     return added
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _move(old: Keys, slots: Keys) -> None:
     for row in range(len(old)):
         if old[row, 0] != 0:

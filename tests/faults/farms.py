@@ -8,7 +8,7 @@ import httpx
 from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
-from hearthcast.stream.kafka.transactions import close_producer, writer_config
+from hearthcast.stream.kafka.producers import close_producer, writer_config
 from tests.faults.messages import contents, least_messages, message
 from tests.faults.steps import PATIENCE_SECONDS
 

@@ -18,10 +18,9 @@ from tests.support import wait_for
 
 MARKS = 6
 MOST_GROWTH = 0.05
-"""From the median of the run's second part to that of any later one.
-
-The first part is for warming up, and asks without a pause: DuckDB's queries fill some queues, up to a fixed length.
-"""
+"""From the median of the run's second part to that of any later one. The first part is for warming up."""
+_FILLING_REQUESTS = 4000
+"""DuckDB's joins leave notes in some queues, up to a fixed length. The load alone takes an hour to fill them."""
 _LOOK_SECONDS = 10
 _ASKED = ("/metrics", "/v1/summary", "/v1/decks", "/v1/live", "/v1/health")
 
@@ -42,11 +41,14 @@ def soak(folder, minutes, rate):
         worker.ready(), store.ready()
         (farm := KafkaFarm(deployment.settings, rate)).start()
         ending.callback(farm.abandon)
+        wait_for(lambda: store.get("/v1/summary")["games"], "a first game")
+        for _ in range(_FILLING_REQUESTS):
+            store.get("/v1/live")
         started = time.monotonic()
         for mark in range(1, MARKS + 1):
             looks = []
             while time.monotonic() < started + 60 * minutes * mark / MARKS:
-                time.sleep(0 if mark == 1 else _LOOK_SECONDS)
+                time.sleep(_LOOK_SECONDS)
                 assert {worker.status("/metrics"), *map(store.status, _ASKED)} == {200}
                 looks.append([memory_of(worker), memory_of(store), store.metric("hearthcast_store_size_bytes")])
             states = store.get("/v1/summary")["states"]

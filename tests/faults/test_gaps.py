@@ -10,7 +10,7 @@ from kafka.errors import KafkaError
 from hearthcast.stream.kafka.cluster import administering, prepare_topics
 from hearthcast.stream.kafka.consumer import reader_config
 from hearthcast.stream.kafka.gaps import Extent, extent_of
-from hearthcast.stream.kafka.transactions import close_producer, writer_config
+from hearthcast.stream.kafka.producers import close_producer, writer_config
 from tests.services import Deployment
 from tests.support import line, states, wait_for
 

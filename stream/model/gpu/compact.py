@@ -8,8 +8,9 @@ import numpy as np
 import torch
 import triton
 import triton.language as tl
-from numba import njit
 from numpy.typing import NDArray
+
+from hearthcast.stream.compiling import kernel
 
 _COLUMNS = 256
 
@@ -19,7 +20,7 @@ def room_for(features: int, size: int) -> int:
     return 4 * features * (1 + size)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def pack(matrix: NDArray[np.float32], first: int, size: int, packed: NDArray[np.int8]) -> int:
     """Write `size` states from column `first`, with zeros for those past the end. Returns the bytes used."""
     used = 4 * len(matrix)
