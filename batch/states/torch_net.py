@@ -14,7 +14,9 @@ from hearthcast.stream.model.net import NetInputs
 class TorchInputs(NetInputs):
     def tensor(self, matrix: NDArray[np.float32]) -> torch.Tensor:
         """A row for each state."""
-        return torch.from_numpy(self(matrix)).T
+        inputs = matrix.take(self.rows, axis=0)
+        np.equal(inputs[len(self.numbers) :], self.codes, out=inputs[len(self.numbers) :], casting="unsafe")
+        return torch.from_numpy(inputs).T
 
 
 class TorchNet(torch.nn.Module):

@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import torch
 from numpy.typing import NDArray
 
 from hearthcast.stream.decoding.arrow_input import Rows, Unpacker
@@ -37,8 +35,7 @@ class Scorer:
     """
 
     def __init__(self, model: str | Path | None = None, device: Literal["auto", "cpu", "cuda"] = "cpu") -> None:
-        with _on_one_core():
-            self._blend = load_model(folder_in(str(model), "states") if model else None, choose_device(device))
+        self._blend = load_model(folder_in(str(model), "states") if model else None, choose_device(device))
         self._warned = False
 
     @property
@@ -68,8 +65,7 @@ class Scorer:
         return np.concatenate(parts)
 
     def _score(self, batch: Batch) -> NDArray[np.float32]:
-        with _on_one_core():
-            scored = score_batch(self._blend, batch)
+        scored = score_batch(self._blend, batch)
         events, met = scored.events, scored.familiarity
         for refused in (events.rejects, events.results, events.decks):
             if len(refused):
@@ -111,14 +107,3 @@ def _of_table(table: pa.Table) -> Batch:
         return Batch(arrow=[Rows(Unpacker(_MAX_BATCH_BYTES).plain(rows), 0, 1)])
     except Fault as fault:
         raise BadEventError(f"bad table: {fault}") from None
-
-
-@contextmanager
-def _on_one_core() -> Iterator[None]:
-    """Farms run a process on each core. And once torch has started its threads, it hangs in a forked child."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -12,9 +12,6 @@ from hearthcast.stream.model.kernel import raw_scores
 from hearthcast.stream.model.mixing import Mixer
 from hearthcast.stream.model.net import Net, NetInputs
 
-_NET_ROWS = 256
-"""States that go through a net at once, which keeps its activations in the cache."""
-
 
 class Prediction(NamedTuple):
     probabilities: NDArray[np.float32]
@@ -43,17 +40,15 @@ class Ensemble:
         for features, rows in nets.items():
             inputs = NetInputs(features, manifest.features, len(manifest.heroes))
             named = {row: self.members[row].file for row in rows}
-            self.nets.append((inputs, {row: Net(name, files[name], inputs.width) for row, name in named.items()}))
+            self.nets.append((inputs, {row: Net(name, files[name], inputs) for row, name in named.items()}))
         self._mix = Mixer(self.members)
 
     def raw_scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
-        raw = np.empty((len(self.members), matrix.shape[1]))
+        matrix, raw = np.ascontiguousarray(matrix), np.empty((len(self.members), matrix.shape[1]))
         raw[self._forest_rows] = raw_scores(self.forests, matrix)
-        for start in range(0, matrix.shape[1], _NET_ROWS):
-            for inputs_of, nets in self.nets:
-                inputs = inputs_of(matrix[:, start : start + _NET_ROWS])
-                for row, net in nets.items():
-                    raw[row, start : start + _NET_ROWS] = net.raw_scores(inputs)
+        for _, nets in self.nets:
+            for row, net in nets.items():
+                net.write_scores(matrix, raw[row])
         return raw
 
     def start(self, matrix: NDArray[np.float32]) -> Pending:

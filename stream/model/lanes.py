@@ -1,4 +1,4 @@
-"""A 32-byte SIMD value for numba.
+"""SIMD values for numba: 32 bytes, or 16 floats.
 
 Everything is portable LLVM vector code, which LLVM maps to the CPU at hand. Only the table lookup
 names an instruction, where AVX2 has it. Loads and stores are unchecked, and count offsets in bytes.
@@ -12,27 +12,27 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 32
+WIDTH, FLOATS = 32, 16
 
 _I8, _I16, _I32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 _WORDS = ir.VectorType(_I16, WIDTH // 2)
 _BYTES = ir.VectorType(_I8, WIDTH)
 _TABLE = ir.VectorType(_I8, 16)
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_FLOATS, _ROW = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.FloatType(), FLOATS)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name)
 
 
-_lanes = _LanesType()
+_lanes, _floats = _LanesType("Lanes"), _LanesType("Floats")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _WORDS)
+        super().__init__(manager, numba_type, _WORDS if numba_type == _lanes else _ROW)
 
 
 class _Emitter:
@@ -127,6 +127,29 @@ def look_up(emit: _Emitter, array: Any, offset: Any, indices: Any) -> Any:
         halves.append(half)
     whole = builder.shuffle_vector(*halves, ir.VectorType(_I32, WIDTH)([*range(WIDTH)]))
     return builder.bitcast(whole, _WORDS)
+
+
+@_operation(_floats, types.float32)
+def floats(emit: _Emitter, value: Any) -> Any:
+    """One value in each lane."""
+    return emit.splat(value, _ROW)
+
+
+@_operation(_floats, None, types.intp)
+def load_floats(emit: _Emitter, array: Any, offset: Any) -> Any:
+    return emit.load(array, offset, _ROW)
+
+
+@_operation(types.void, None, types.intp, _floats)
+def store_floats(emit: _Emitter, array: Any, offset: Any, value: Any) -> Any:
+    emit.builder.store(value, emit.address(array, offset, _ROW), align=1)
+    return emit.context.get_dummy_value()
+
+
+@_operation(_floats, _floats, _floats, _floats)
+def plus_product(emit: _Emitter, total: Any, one: Any, other: Any) -> Any:
+    fused = emit.builder.module.declare_intrinsic(f"llvm.fmuladd.v{FLOATS}f32", fnty=ir.FunctionType(_ROW, [_ROW] * 3))
+    return emit.builder.call(fused, [one, other, total])
 
 
 def _define(python_operator: Any, instruction: str) -> None:

@@ -60,7 +60,6 @@ class DeviceNets:
         self._layers: list[tuple[torch.Tensor, torch.Tensor, int]] = []
         for layer in range(depth := len(nets[0].layers)):
             weights, biases = (torch.from_numpy(np.stack([net.layers[layer][part] for net in nets])) for part in (0, 1))
-            biases = biases[:, :, 0]
             units = _HIDDEN_UNITS if layer < depth - 1 else _LAST_UNITS
             spare = -biases.shape[1] % units
             weights = torch.nn.functional.pad(weights, (0, fan_in - weights.shape[2], 0, spare))

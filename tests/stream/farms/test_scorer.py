@@ -4,7 +4,6 @@ import shutil
 import numpy as np
 import pyarrow as pa
 import pytest
-import torch
 
 from hearthcast.stream import BadEventError, HearthcastError, Scorer
 from hearthcast.stream.decoding.batch import Batch
@@ -70,14 +69,9 @@ def test_bad_state_is_named_by_its_index_and_cause(scorer, form, bad, cause):
         scorer.score(bad)
 
 
-def test_scoring_leaves_the_bots_own_torch_threads_as_they_were(scorer):
-    before = torch.get_num_threads()
-    torch.set_num_threads(3)
-    try:
-        scorer.score(*states(1))
-        assert torch.get_num_threads() == 3
-    finally:
-        torch.set_num_threads(before)
+def test_state_gets_the_very_same_score_alone_and_among_others(scorer):
+    some = states(70)
+    assert scorer.score_many(some).tolist() == list(map(scorer.score, some))
 
 
 def test_unknown_hero_is_scored_with_one_warning(scorer, caplog):
