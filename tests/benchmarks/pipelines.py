@@ -69,6 +69,8 @@ class Pipeline(ExitStack):
         sending = {**connection, "compression.type": "lz4", "linger.ms": 5, "queue.buffering.max.messages": 0}
         self._farm = kafka.Producer(sending)
         self._filler = kafka.Producer({**sending, "transactional.id": f"{self._topics.prefix}.farm"})
+        self.callback(self._farm.close)
+        self.callback(self._filler.close)
         self._filler.init_transactions()
         reading = {"isolation.level": "read_committed", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
         self._reader = kafka.Consumer({**connection, **reading, "group.id": "reader"})

@@ -16,7 +16,7 @@ _NET_ROWS = 1024
 
 def add_model_options(parser):
     parser.add_argument("--model", type=Path, required=True)
-    parser.add_argument("--forests", type=json.loads, required=True, help="for each library, the most rows it gets")
+    parser.add_argument("--forests", type=json.loads, required=True, help="pairs of a library and its most rows")
 
 
 class Net:
@@ -46,7 +46,7 @@ class Net:
 
 class Model:
     def __init__(self, folder, libraries):
-        """`libraries` gives the most rows that go to each forest library, the smallest first."""
+        """`libraries` pairs each forest library with the most rows that go to it, the fewest first."""
         torch.set_num_threads(1)
         manifest = json.loads((folder / "manifest.json").read_text())
         self.version, self.features = manifest["version"], Features(manifest, folder / "cards.parquet")
@@ -56,7 +56,7 @@ class Model:
             if member["kind"] == "net":
                 self.nets.append((member["weight"], Net(file, member["features"], manifest)))
             else:
-                loaded = [(most, load_forest(name, file)) for name, most in libraries.items()]
+                loaded = [(most, load_forest(name, file)) for name, most in libraries]
                 self.forests.append((member["weight"], columns_of(file), loaded))
 
     def predict(self, matrix):
