@@ -73,7 +73,7 @@ def _by_cost(costs):
 
 
 class Features:
-    """Gives a matrix with a row for each of a model's features. Give it some hundreds of states at a time."""
+    """Gives a matrix with a row for each of a model's features. Its sums are exact for some thousands of states."""
 
     def __init__(self, manifest, cards_file):
         table = pq.ParquetFile(cards_file).read(["name", "dbf_id", "card_id", "attack", "card_class"]).to_pydict()

@@ -8,7 +8,7 @@ from tests.benchmarks.peers.libraries import library
 
 orjson = library("orjson")
 
-_PARSED = 256
+_PARSED = 64
 """States that are held as Python objects at once, which keeps them in the cache."""
 
 ID_COLUMNS = ("run", "game_id", "gamestate_id", "turn")
@@ -29,6 +29,7 @@ def read_json(model, lines):
             (one.get("run", "default"), str(one["game_id"]), str(one["gamestate_id"]), one["turn"]) for one in states
         ]
         parts.append(model.features.of_objects(states))
+        states.clear()
     return ids, np.concatenate(parts, 1)
 
 
