@@ -3,6 +3,7 @@
 import errno
 import socket
 from collections.abc import Iterable
+from functools import lru_cache
 from ipaddress import ip_address
 
 from hearthcast.schemas.errors import HearthcastError
@@ -10,6 +11,7 @@ from hearthcast.schemas.errors import HearthcastError
 LOOPBACK = "127.0.0.1"
 
 
+@lru_cache(16)
 def is_loopback(host: str) -> bool:
     """No name is looked up, as its owner could make it resolve to anything."""
     try:

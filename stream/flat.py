@@ -23,7 +23,7 @@ class Layout:
     """Where the messages of one schema describe each column. Places count 8-byte words."""
 
     def __init__(self, schema: pa.Schema) -> None:
-        self.schema = schema
+        self.schema, self._names = schema, set(schema.names)
         self.types = types = dict(_descendants(schema))
         self.columns = {path: column for column, path in enumerate(types)}
         """Parents before their children, by paths such as `player.hand.item.name`."""
@@ -43,12 +43,18 @@ class Layout:
         self._body = np.array([0, 0, 1, 1, 1]) * self.head.nbytes
 
     def flatten(self, table: pa.Table) -> "Flat":
-        if not table.schema.equals(self.schema):
+        """Other columns are left out, and absent ones are null."""
+        for field in self.schema if not self._names.issubset(table.column_names) else ():
+            if field.name not in table.column_names:
+                table = table.append_column(field, pa.nulls(len(table), field.type))
+        if not (table := table.select(self.schema.names)).schema.equals(self.schema):
             table = table.cast(self.schema)
         if not len(table):
             return Flat(self.columns, np.zeros(8, np.uint8), np.zeros_like(self.places))
-        data = np.frombuffer(table.combine_chunks().to_batches()[0].serialize(), np.uint8)
-        return Flat(self.columns, data, data.view(np.int64).take(self.places) + self._body)
+        return self.flat_of(np.frombuffer(table.combine_chunks().to_batches()[0].serialize(), np.int64))
+
+    def flat_of(self, message: NDArray[np.int64]) -> "Flat":
+        return Flat(self.columns, message.view(np.uint8), message.take(self.places) + self._body)
 
     def batch_of(self, message: NDArray[np.int64]) -> pa.RecordBatch:
         return pa.ipc.read_record_batch(pa.py_buffer(message), self.schema)

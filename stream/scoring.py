@@ -66,9 +66,10 @@ def start_batch(blend: Blend, batch: Batch) -> Started:
     slices, familiarity = [], Familiarity()
     for start in range(0, len(events.states), _SLICE):
         started = perf_counter()
-        matrix, met = blend.featurize(
-            events.states.slice(start, _SLICE) if len(events.states) > _SLICE else events.states
-        )
+        if len(events.states) > _SLICE:
+            matrix, met = blend.featurize(events.states.slice(start, _SLICE))
+        else:
+            matrix, met = blend.featurize(events.states, events.flat_states)
         featurized = perf_counter()
         slices.append(blend.start(matrix))
         familiarity = familiarity.plus(met)

@@ -99,6 +99,7 @@ def create_app(service: Service, origins: Sequence[str], tokens: Tokens, stoppin
 
     app.mount("/dashboard", StaticFiles(directory=DASHBOARD))
     # A request passes through these from the last to the first.
+    app.add_middleware(scoring_routes.FewStates, service=service)
     app.add_middleware(Load, limits=Limits())
     app.add_middleware(Gate, origins=origins, tokens=tokens)
     app.add_middleware(

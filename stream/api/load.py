@@ -18,6 +18,9 @@ from hearthcast.stream.api.gate import READING_METHODS
 from hearthcast.stream.api.refusals import BODY_CAME, Overloaded, Refusal, has_body
 from hearthcast.stream.threads import cpu_budget
 
+BODY = "hearthcast.body"
+"""In a request's scope, until its answer is ready."""
+
 _MIB = 2**20
 _SLICE = 2**18
 
@@ -126,7 +129,9 @@ class Load:
                 lane = self._scraping if scope["path"] == "/metrics" else self._reading
             elif has_body(scope):
                 share = work.enter_context(self._bodies.share())
-                lane, receive = self._scoring, _replaying(await self._body(scope, receive, share), receive)
+                scope[BODY] = await self._body(scope, receive, share)
+                work.callback(scope.pop, BODY)
+                lane, receive = self._scoring, _replaying(scope[BODY], receive)
             else:
                 lane = self._changing
             await lane.enter(work)

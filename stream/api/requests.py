@@ -20,11 +20,11 @@ CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 """For a route's `responses`."""
 
 
-async def running(request: Request) -> Service:
+async def _service(request: Request) -> Service:
     return request.app.state.service  # type: ignore[no-any-return]
 
 
-Running = Annotated[Service, Depends(running)]
+Running = Annotated[Service, Depends(_service)]
 
 
 def _reading(service: Running) -> Iterator[Sql]:

@@ -7,13 +7,15 @@ import msgspec
 import pyarrow as pa
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hearthcast.stream.api import shapes
-from hearthcast.stream.api.requests import Running, running
+from hearthcast.stream.api.load import BODY
+from hearthcast.stream.api.requests import Running
 from hearthcast.stream.decoding.arrow_input import is_arrow
 from hearthcast.stream.encoding.text import score_objects, whole_text
 from hearthcast.stream.scoring import Scored
-from hearthcast.stream.service import batch_of
+from hearthcast.stream.service import Service, batch_of
 
 router = APIRouter(prefix="/v1", tags=["events"])
 
@@ -62,11 +64,24 @@ async def events(request: Request, service: Running) -> Response:
 
 
 @router.post("/score", **_DESCRIPTION)
-async def score(request: Request) -> Response:
+async def score(request: Request, service: Running) -> Response:
     """Score states, and store nothing."""
-    service, body = await running(request), await request.body()
-    # A few states take less time to score than to hand to a thread.
-    few = len(body) <= _FEW_BYTES and not is_arrow(body) and not service.models.blend.device.triton
-    if few and len((batch := batch_of(body)).json) <= _FEW_RECORDS:
-        return _answer(service.score(batch))
-    return await run_in_threadpool(lambda: _answer(service.score(batch_of(body))))
+    return await with_body(request, lambda body: _answer(service.score(batch_of(body))))
+
+
+class FewStates:
+    """Answers `/v1/score` at once if it has few states: they take less time than routing and a thread would."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+        (self._route,) = (route for route in router.routes if getattr(route, "endpoint", None) is score)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        body, service = scope.get(BODY, b""), self._service
+        small = scope["path"] == "/v1/score" and scope["method"] == "POST" and 0 < len(body) <= _FEW_BYTES
+        quick = small and not is_arrow(body) and not service.models.blend.device.triton
+        if quick and len((batch := batch_of(body)).json) <= _FEW_RECORDS:
+            scope["route"] = self._route
+            await _answer(service.score(batch))(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)

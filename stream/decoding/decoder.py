@@ -24,6 +24,7 @@ from hearthcast.stream.decoding.framing import Records
 from hearthcast.stream.decoding.plain import read_plain
 from hearthcast.stream.decoding.rejects import REJECTS, Fault, Reject
 from hearthcast.stream.decoding.validation import conform
+from hearthcast.stream.flat import Flat
 
 PLACE = ("message", "record")
 """The columns that say where an event was read: its message from 0, and its record in that from 1."""
@@ -44,6 +45,8 @@ class Events:
     results: pa.Table
     decks: pa.Table
     rejects: pa.Table
+    flat_states: Flat | None = None
+    """`states` again, if they came from the parser in one piece."""
 
 
 def decode(batch: Batch) -> Events:
@@ -74,6 +77,7 @@ class _Decoding:
     def __init__(self, rejects: list[Reject]) -> None:
         self.rejects = rejects
         self.tables: dict[Record, list[pa.RecordBatch]] = defaultdict(list)
+        self.flats: list[Flat] = []
 
     def add_json(self, records: Records) -> None:
         """Records are read as states; those that are not, as results; and the rest, one by one."""
@@ -83,6 +87,7 @@ class _Decoding:
                 source = _Source(chunk.plain.places, chunk.plain.payload)
                 if chunk.sound:
                     self.keep(event, chunk.columns, source, {})
+                    self.flats += [chunk.flat] if event is STATE and len(chunk.plain) else []
                 else:
                     self.add_columns(event, chunk.columns.to_struct_array(), source)
                 odd += [chunk.odd.spans] if len(chunk.odd) else []
@@ -161,7 +166,8 @@ class _Decoding:
         rejects = _NO_REJECTS
         if self.rejects:
             rejects = pa.table(list(map(list, zip(*self.rejects, strict=True))), schema=REJECTS)
-        return Events(self._in_order(STATE), self._in_order(RESULT), self._in_order(DECK), rejects)
+        flat = self.flats[0] if len(self.flats) == len(self.tables[STATE]) == 1 else None
+        return Events(self._in_order(STATE), self._in_order(RESULT), self._in_order(DECK), rejects, flat)
 
     def _in_order(self, event: Record) -> pa.Table:
         if not self.tables[event]:

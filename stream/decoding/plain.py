@@ -19,6 +19,7 @@ from hearthcast.stream.decoding import simdjson as tapes
 from hearthcast.stream.decoding.cells import message_of
 from hearthcast.stream.decoding.framing import CLOSED, END, START, Records
 from hearthcast.stream.decoding.outline import CHOICE, FLAG, ID, INTEGER, LIST, RECORD, TEXT, TYPE_WORD, Outline
+from hearthcast.stream.flat import Flat
 
 _Array = NDArray[Any]
 
@@ -37,6 +38,8 @@ class Chunk(NamedTuple):
     plain: Records
     columns: pa.RecordBatch
     """A row for each plain record."""
+    flat: Flat
+    """The same columns."""
     sound: bool
     """Whether the columns are just as the event's definition wants them, with nothing to refuse or to mend."""
     odd: Records
@@ -50,8 +53,8 @@ def read_plain(records: Records, event: Record) -> Iterator[Chunk]:
             *(records.text, np.ascontiguousarray(spans[:_CHUNK]), outline.nodes, outline.defaults),
             *(layout.head, layout.places, *layout.size_places),
         )
-        columns = layout.batch_of(message)
-        yield Chunk(Records(records.text, plain), columns, sound and outline.typed, Records(records.text, odd))
+        columns = layout.batch_of(message), layout.flat_of(message)
+        yield Chunk(Records(records.text, plain), *columns, sound and outline.typed, Records(records.text, odd))
         spans = spans[len(plain) + len(odd) :]
 
 

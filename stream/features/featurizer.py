@@ -16,6 +16,7 @@ from hearthcast.stream.features.priors import Scout
 from hearthcast.stream.features.program import Program
 from hearthcast.stream.features.reading import ZONES, Familiarity, Reader, Reading
 from hearthcast.stream.features.tactics import FORMULAS, LEAD, OF_AN_ENTRANT
+from hearthcast.stream.flat import Flat
 
 _Array = NDArray[Any]
 
@@ -57,9 +58,9 @@ class Featurizer:
             for zone, rows in summed.items()
         ]
 
-    def __call__(self, states: pa.Table) -> tuple[NDArray[np.float32], Familiarity]:
+    def __call__(self, states: pa.Table, flat: Flat | None = None) -> tuple[NDArray[np.float32], Familiarity]:
         """A matrix with a row for each feature and a column for each state."""
-        reading = self.read(states)
+        reading = self.read(states, flat)
         return self.of(reading), reading.met
 
     def of(self, reading: Reading) -> NDArray[np.float32]:

@@ -17,8 +17,7 @@ SIDES = ("player", "opponent")
 ZONES = {"pl": "player.played_cards", "op": "opponent.played_cards", "hand": "player.hand"}
 CARD_TYPES = {"MINION": 0, "SPELL": 1, "WEAPON": 2}
 
-_READ = ["turn", *SIDES, "first", "active"]
-LAYOUT = Layout(pa.schema(map(STATE.schema.field, _READ)))
+LAYOUT = Layout(STATE.schema)
 
 
 class Familiarity(NamedTuple):
@@ -40,8 +39,9 @@ class Reader:
         self._categories = np.append(np.arange(len(heroes)), np.nan)
         self._types, self._sides = Lexicon(CARD_TYPES), Lexicon({side: code for code, side in enumerate(SIDES)})
 
-    def __call__(self, states: pa.Table) -> "Reading":
-        flat = LAYOUT.flatten(states.select(_READ))
+    def __call__(self, states: pa.Table, flat: Flat | None = None) -> "Reading":
+        """`flat` is the same states, if they are at hand in that form."""
+        flat = flat or LAYOUT.flatten(states)
         cards, heroes, held, unknown_cards, unknown_heroes = {}, {}, 0, 0, 0
         for zone, path in ZONES.items():
             cards[zone], unknown = self._cards(flat, f"{path}.item.")
@@ -85,4 +85,4 @@ class Reading(NamedTuple):
         return np.repeat(np.arange(len(self.active)), np.diff(self.offsets(zone)))
 
     def of_type(self, zone: str, card_type: str | None) -> NDArray[np.bool_]:
-        return self.types == CARD_TYPES[card_type] if card_type else np.ones(len(self.cards[zone]), np.bool_)
+        return self.types == CARD_TYPES[card_type] if card_type else self.cards[zone] >= UNKNOWN
