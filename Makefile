@@ -37,6 +37,17 @@ soak: install
 kafka:
 	$(PYTHON) deploy/kafka/broker.py
 
+.PHONY: check-package check-deploy
+
+# Versions or paths, as uv takes them.
+PYTHONS ?= 3.11 3.13
+
+check-package:
+	tests/deploy/installs.sh $(PYTHONS)
+
+check-deploy: install
+	CI=true $(BIN)/python -m pytest tests/deploy/validators.py
+
 schemas: install
 	$(BIN)/python -m hearthcast.schemas.published docs/schemas
 
