@@ -1,18 +1,17 @@
 """The root command. A subcommand's module is imported by name, and only when it is asked for."""
 
 import importlib
-import logging
 import re
 import sys
 from pathlib import Path
-from traceback import format_exception
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.terminal import LogFormatter, error_text
+from hearthcast.stream import logs
+from hearthcast.stream.terminal import error_text
 from hearthcast.stream.threads import keep_idle_threads_still
 
 COMMANDS = {
@@ -54,6 +53,8 @@ class _LazyGroup(TyperGroup):
             return super().invoke(ctx)
         except typer.TyperException as error:
             error.message = error_text(error.message)
+            if logs.are_json():
+                raise HearthcastError(error.format_message()) from None
             raise
 
 
@@ -84,16 +85,12 @@ def _root(
 
 
 def main() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(LogFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S"))
-    logging.basicConfig(handlers=[handler])
-    sys.excepthook = lambda *failure: print(error_text("".join(format_exception(*failure))), end="", file=sys.stderr)
-    logging.getLogger("hearthcast").setLevel(logging.INFO)
+    logs.start()
     keep_idle_threads_still()
     try:
         typer.main.get_command(app)(prog_name="hearthcast")
     except (HearthcastError, OSError) as error:
-        print(error_text(f"hearthcast: {error}"), file=sys.stderr)
+        logs.report_failure(error)
         sys.exit(2)
 
 

@@ -239,6 +239,8 @@ class StoreMetrics(ScoringMetrics):
         self._lag = gauge("store_lag_messages", "Ledger messages not yet stored.")
         self.unsent_letters = gauge("store_unsent_letters", "The store's own rejects that are not yet on Kafka.")
         self._size = gauge("store_size_bytes", "Size of the store's folder.")
+        self.disk_free = gauge("store_disk_free_bytes", "Room that is left for it on its file system.")
+        self.disk_size = gauge("store_disk_size_bytes", "Size of that file system.")
         self._drift = gauge("input_drift", "The largest population stability index of any feature.")
         self._quality = {
             "states": gauge("live_states", "Scores that have been joined to a result.", "model"),

@@ -1,5 +1,6 @@
 """A worker's `/metrics`, `/livez` and `/readyz`."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -10,6 +11,8 @@ from urllib.parse import urlsplit
 from prometheus_client import CollectorRegistry, MetricsHandler
 
 from hearthcast.stream.addresses import listen, url_of
+
+log = logging.getLogger(__name__)
 
 DEFAULT_PORTS = range(9464, 9528)
 STALL_SECONDS = 120
@@ -34,6 +37,11 @@ class Health:
         return self._ready and self.live
 
 
+class _Server(ThreadingHTTPServer):
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.warning("Could not answer a probe", exc_info=True)
+
+
 def serve_probes(host: str, ports: Iterable[int], metrics: CollectorRegistry, health: Health) -> str:
     """Serve from a thread, on the first of the ports that is free. Returns the address."""
 
@@ -56,7 +64,7 @@ def serve_probes(host: str, ports: Iterable[int], metrics: CollectorRegistry, he
             pass
 
     listener = listen(host, ports)
-    server = ThreadingHTTPServer(listener.getsockname(), Handler, bind_and_activate=False)
+    server = _Server(listener.getsockname(), Handler, bind_and_activate=False)
     server.socket.close()
     server.socket = listener
     threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()

@@ -1,5 +1,6 @@
 """What `serve` runs: the store, the models, and the two ways in that lead to the same append."""
 
+import shutil
 import threading
 import time
 from collections.abc import Mapping
@@ -120,5 +121,8 @@ class Service:
         with self.store.database.transaction() as sql:
             self.metrics.unsent_letters.set(sql.value("SELECT count(*) FROM unsent_letters"))
             quality = {version: found.overall for version, found in live_quality(sql, None, blend.version).items()}
+        disk = shutil.disk_usage(self.store.database.folder)
+        self.metrics.disk_free.set(disk.free)
+        self.metrics.disk_size.set(disk.total)
         drift = [feature["psi"] for feature in self.drift.measure(blend)["features"]]
         self.metrics.set_figures(self.lag, self.store.database.size(), quality, max(drift, default=None))

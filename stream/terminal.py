@@ -1,8 +1,6 @@
 """Text for a terminal or a log, in which a name can neither move the cursor nor begin a line of its own."""
 
-import logging
 import re
-from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # One slash is enough, as that is what a URI has once it has been taken for a path.
@@ -21,11 +19,3 @@ def printable_lines(text: str) -> str:
 def error_text(text: str) -> str:
     """A library's message can quote a URI that it was given, login and all."""
     return printable_lines(_LOGIN.sub(r"\1***@", text))
-
-
-class LogFormatter(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        return error_text(printable(super().formatMessage(record)))
-
-    def formatException(self, ei: Any) -> str:
-        return error_text(super().formatException(ei))

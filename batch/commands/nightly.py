@@ -1,5 +1,6 @@
 """`hearthcast nightly`."""
 
+import logging
 import signal
 import sys
 from functools import partial
@@ -10,8 +11,17 @@ import typer
 
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import DEFAULT_DATA, DeviceChoice, Token, command_line, with_option_groups
+from hearthcast.stream.commands.options import (
+    DEFAULT_DATA,
+    DeviceChoice,
+    LogFormat,
+    Token,
+    command_line,
+    with_option_groups,
+)
 from hearthcast.stream.terminal import printable
+
+log = logging.getLogger(__name__)
 
 app = command_line()
 
@@ -30,6 +40,7 @@ def nightly(
     ] = None,
     settings: Settings,
     device: DeviceChoice = "auto",
+    log_format: LogFormat = "text",
 ) -> None:
     """Retrain on a snapshot of the store, and promote each model that is no worse than the one that serves.
 
@@ -51,7 +62,9 @@ def nightly(
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     store = LiveStore(url, token=token) if url else store_in(data or DEFAULT_DATA, token)
     run = run_nightly(store, models, settings, steps)
+    # A container's log, and that of `serve --nightly`, takes in standard output too.
+    tell = log.info if log_format == "json" else print
     for verdict in run.verdicts:
-        print(printable(f"{verdict.kind}: {verdict.outcome}: {verdict.reason}"))
+        tell(printable(f"{verdict.kind}: {verdict.outcome}: {verdict.reason}"))
     if run.error:
         raise HearthcastError(f"the nightly run failed: {run.error}")

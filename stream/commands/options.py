@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from hearthcast.stream import logs
 from hearthcast.stream.api.tokens import token_in
 
 DEFAULT_DATA, REGISTRY_FOLDER = Path("hearthcast-data"), "models"
@@ -40,6 +41,10 @@ Token = Annotated[
         callback=lambda text: token_in(text, "--token"),
         help="The server's token. Best given as HEARTHCAST_TOKEN, which other users cannot see.",
     ),
+]
+LogFormat = Annotated[
+    Literal["text", "json"],
+    typer.Option(callback=logs.choose_format, is_eager=True, help="With json, each log line is one JSON object."),
 ]
 
 

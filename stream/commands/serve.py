@@ -16,6 +16,7 @@ from hearthcast.stream.commands.options import (
     Cards,
     Data,
     DeviceChoice,
+    LogFormat,
     Port,
     command_line,
     with_option_groups,
@@ -73,6 +74,7 @@ def serve(
         list[str] | None,
         typer.Option(metavar="ORIGIN", help="Let pages of this origin read the API. Can be repeated."),
     ] = None,
+    log_format: LogFormat = "text",
 ) -> None:
     """Run the store, the API and the dashboard.
 

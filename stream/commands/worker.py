@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hearthcast.stream.addresses import LOOPBACK
-from hearthcast.stream.commands.options import DeviceChoice, command_line, with_option_groups
+from hearthcast.stream.commands.options import DeviceChoice, LogFormat, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ def worker(
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Their port. Default: the first free one from 9464.")
     ] = None,
+    log_format: LogFormat = "text",
 ) -> None:
     """Score the events on Kafka, exactly once, until stopped.
 

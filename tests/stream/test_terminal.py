@@ -14,7 +14,7 @@ import pytest
 from hearthcast.stream.decoding.files import describe
 from hearthcast.stream.encoding.output_files import opened
 from hearthcast.stream.encoding.text import csv_text
-from hearthcast.stream.terminal import LogFormatter
+from hearthcast.stream.logs import TextFormatter
 from tests.support import hearthcast, read_csv
 
 SECRET = "s3cr3t-0123456789abcdef"
@@ -63,7 +63,7 @@ def test_traceback_of_a_crash_shows_no_login():
 def test_log_entry_is_one_line_and_its_traceback_shows_no_login():
     failure = (OSError, OSError(f"cannot open {URI}"), None)
     record = logging.makeLogRecord({"msg": "deck %s at %s", "args": (f"{NAME}\nERROR", URI), "exc_info": failure})
-    assert LogFormatter().format(record).split("\n") == [
+    assert TextFormatter().format(record).split("\n") == [
         rf"deck {SPELT}\nERROR at s3://***@bucket/models",
         "OSError: cannot open s3://***@bucket/models",
     ]
