@@ -93,6 +93,8 @@ services:
   nightly:
     <<: *hearthcast
     profiles: [jobs]
+    # `up --build` skips it, and would leave it at an old version.
+    pull_policy: build
     restart: "no"
     command: [nightly, --url, "http://store:8484"]
     environment:

@@ -12,4 +12,5 @@ resources: [../base]
 patches:
   - path: worker.yaml
   - target: {kind: ScaledObject, name: worker}
-    patch: "[{op: replace, path: /spec/maxReplicaCount, value: 4}]"
+    patch: |
+      - {op: replace, path: /spec/maxReplicaCount, value: 4}
