@@ -4,7 +4,7 @@
 ARG DEVICE=cpu
 
 FROM docker.io/library/python:3.13-slim-trixie AS base
-ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 # LightGBM needs OpenMP.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
 
@@ -26,7 +26,7 @@ COPY batch batch
 RUN pip wheel --no-deps --wheel-dir /wheels .
 
 FROM ${DEVICE}
-RUN --mount=type=bind,from=wheel,source=/wheels,target=/wheels pip install /wheels/*.whl
+RUN --mount=type=bind,from=wheel,source=/wheels,target=/wheels pip install --no-cache-dir /wheels/*.whl
 COPY --chmod=755 deploy/image/entrypoint.sh /usr/local/bin/entrypoint
 RUN useradd --uid 10001 --user-group --no-log-init --home-dir /tmp hearthcast \
     && install -d -o hearthcast -g hearthcast /data /scratch /var/cache/hearthcast

@@ -1,6 +1,5 @@
 """The Compose file's commands and variables as real processes, with Prometheus and its files beside them."""
 
-import itertools
 import json
 import os
 import re
@@ -16,6 +15,7 @@ import pytest
 
 from deploy.kafka.broker import free_port
 from tests.deploy.files import DEPLOY, SECRETS, compose_container, dashboard_queries, read, rules
+from tests.recount import Recount
 from tests.services import Deployment, Service, program
 from tests.support import hearthcast, lines, sample, wait_for, whole_games
 
@@ -50,6 +50,10 @@ class Prometheus:
         return [float(one["value"][1]) for one in results if one["value"][1] != "NaN"]
 
 
+def publish(deployment, events):
+    deployment.send([lines(events[start : start + 100]) for start in range(0, len(events), 100)])
+
+
 @pytest.fixture(scope="module")
 def stack(kafka, tmp_path_factory):
     folder, deployment, services = tmp_path_factory.mktemp("stack"), Deployment(kafka), {}
@@ -58,6 +62,7 @@ def stack(kafka, tmp_path_factory):
         arguments, environment = compose_container(name)
         environment = {key: re.sub(r"^(?=/)", str(folder), value) for key, value in environment.items()}
         local = {"KAFKA": kafka, "HOST": "127.0.0.1", "TOPIC_PREFIX": deployment.topics.prefix, "PARTITIONS": "4"}
+        local["SAMPLE_SHARE"] = "0.5"
         return arguments, environment | {f"HEARTHCAST_{key}": value for key, value in local.items()}
 
     (folder / "scratch").mkdir()
@@ -65,19 +70,17 @@ def stack(kafka, tmp_path_factory):
     try:
         for name in ("store", "worker"):
             arguments, environment = here(name)
-            # At its own time of day, the store's nightly run would race with the one below.
-            arguments = [
-                re.sub(r"^\d\d:\d\d$", f"{datetime.now(UTC) - timedelta(hours=1):%H:%M}", one) for one in arguments
-            ]
+            # Just past, so that the store starts no nightly run of its own.
+            past = f"{datetime.now(UTC) - timedelta(hours=1):%H:%M}"
+            arguments = [re.sub(r"^\d\d:\d\d$", past, one) for one in arguments]
             services[name] = Service(folder, *arguments, env=environment, token=SECRETS["HEARTHCAST_READ_TOKEN"])
             processes.append(services[name].process)
             services[name].ready()
         prometheus, store = Prometheus(folder, services), services["store"]
         processes.append(prometheus.process)
 
-        events = [*sample("deck"), *sample("result")]
-        deployment.send([b"junk", *(lines(events[start : start + 1000]) for start in range(0, len(events), 1000))])
-        wait_for(lambda: store.get("/v1/summary")["games"] == len(sample("result")), "the games to be stored")
+        publish(deployment, [*sample("deck"), *sample("result", 3000)])
+        wait_for(lambda: store.get("/v1/summary")["games"] == 3000, "the games to be stored")
         arguments, environment = here("nightly")
         arguments = [one.replace("http://store:8484", store.url) for one in arguments]
         nightly = hearthcast(*arguments, env=os.environ | environment)
@@ -98,17 +101,12 @@ def test_every_query_of_the_dashboard_and_the_rules_gives_data(stack):
     queries = [query.replace("$__rate_interval", "5m") for query in dashboard_queries()]
     queries += [without_thresholds(rule["expr"]) for rule in rules()]
     empty = {*queries, *(selector for query in queries for selector in SELECTOR.findall(query))}
-    games, runs = whole_games(30), itertools.count()
+    games, runs = whole_games(30), []
 
     def all_have_answered():
         """Rates need a farm that goes on playing."""
-        run = f"run-{next(runs)}"
-        stack.deployment.send(
-            [
-                lines([event | {"run": run} for event in games[start : start + 100]])
-                for start in range(0, len(games), 100)
-            ]
-        )
+        runs.append(f"run-{len(runs)}")
+        publish(stack.deployment, [event | {"run": runs[-1]} for event in games])
         empty.difference_update([query for query in empty if stack.prometheus.values(query)])
         return not empty or time.sleep(2)
 
@@ -116,8 +114,20 @@ def test_every_query_of_the_dashboard_and_the_rules_gives_data(stack):
         wait_for(all_have_answered, "every query to give data")
     finally:
         print(*sorted(empty), sep="\n")
+    count = len(runs) * len(Recount(games).states)
+    for total in ('hearthcast_states_total{job="hearthcast-worker"}', "hearthcast_live_states"):
+        wait_for(lambda total=total: stack.prometheus.values(total) == [count], total)
+    assert 0 < stack.store.get("/v1/health")["sampled_states"] < count
+    assert 0.6 < stack.prometheus.values("hearthcast_live_auc")[0] < 1
     assert stack.prometheus.values("hearthcast_store_size_bytes")[0] > 10_000
     assert 0 < stack.prometheus.values("hearthcast_store_disk_free_bytes / hearthcast_store_disk_size_bytes")[0] < 1
+
+
+def test_promtool_has_no_complaint_about_the_metrics(stack):
+    for service in (stack.store, stack.worker):
+        exposition = service.http.get("/metrics").content
+        checked = subprocess.run([program("promtool"), "check", "metrics"], input=exposition, capture_output=True)
+        assert (checked.returncode, checked.stderr) == (0, b"")
 
 
 def test_health_check_passes_only_where_a_process_is_ready(stack):
