@@ -45,8 +45,7 @@ def test_container_has_a_real_command_and_real_options(container_of, role):
     (name, *options), environment = container_of(role)
     parameters = command(name).params
     assert {one for one in options if one.startswith("--")} <= {flag for one in parameters for flag in one.opts}
-    shared = {"HEARTHCAST_KAFKA", "TMPDIR"}
-    assert set(environment) - shared <= {one.envvar for one in parameters}
+    assert set(environment) - {"HEARTHCAST_KAFKA", "TMPDIR"} <= {one.envvar for one in parameters}
 
 
 def test_every_variable_in_any_file_is_an_option():

@@ -107,8 +107,9 @@ def test_every_query_of_the_dashboard_and_the_rules_gives_data(stack):
         """Rates need a farm that goes on playing."""
         runs.append(f"run-{len(runs)}")
         publish(stack.deployment, [event | {"run": runs[-1]} for event in games])
+        time.sleep(2)
         empty.difference_update([query for query in empty if stack.prometheus.values(query)])
-        return not empty or time.sleep(2)
+        return not empty
 
     try:
         wait_for(all_have_answered, "every query to give data")

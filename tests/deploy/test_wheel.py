@@ -10,7 +10,8 @@ PARTS = ("schemas", "stream", "batch")
 
 
 def test_wheel_holds_every_module_and_data_file_and_nothing_else(tmp_path):
-    listed = subprocess.run([program("git"), "ls-files", *PARTS], cwd=ROOT, capture_output=True, text=True, check=True)
+    git = [program("git"), "ls-files", "--cached", "--others", "--exclude-standard", *PARTS]
+    listed = subprocess.run(git, cwd=ROOT, capture_output=True, text=True, check=True)
     for part in PARTS:
         shutil.copytree(ROOT / part, tmp_path / part)
     for name in ("pyproject.toml", "README.md"):

@@ -1,4 +1,4 @@
-"""`make check-deploy`: the files in deploy/, before programs that CI does not install."""
+"""`make check-deploy`: checks deploy/ with validators that CI does not install."""
 
 import os
 import subprocess
