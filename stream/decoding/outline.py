@@ -66,6 +66,8 @@ class Outline:
         node["kind"], node["rows"], node["depth"] = TYPE_WORD if is_type else _KINDS[type(kind)], rows, depth
         if isinstance(kind, Integer):
             node["low"], node["high"] = max(kind.low, ABSENT + 1), kind.high
+        elif isinstance(kind, Flag):
+            node["high"] = 1
         elif isinstance(kind, ListOf):
             self._nodes[number + 1]["parent"] = number
             self._describe(number + 1, kind.item, f"{path}item.", number, depth + 1)

@@ -28,6 +28,7 @@ _CHUNK = 2048
 _ITEMS_A_RECORD = 8
 """Room in each list. A chunk whose lists are longer ends early."""
 _MAX_RECORD_BYTES, _TEXT_BYTES = 2**20, 2**22
+_ZERO, _MINUS = b"0-"
 _ODD, _DOUBTFUL, _SOUND = range(3)
 _SEEN, _GIVEN, _NEEDED, _ROWS, _ROWS_BEFORE, _FOLLOWER, _LEADER = range(7)
 
@@ -78,16 +79,21 @@ def _find(nodes: _Array, guess: int, address: int, length: int) -> int:
 
 
 @leaf
-def _write_digits(number: int, texts: _Array, start: int) -> int:
+def _write_digits(word: int, signed: bool, texts: _Array, start: int) -> int:
     """Returns their length."""
-    rest, length = np.uint64(abs(number)), 1 + (number < 0)
+    negative = signed and word < 0
+    size = np.uint64(0) - np.uint64(word) if negative else np.uint64(word)
+    rest, length = size, 1 + negative
     while rest >= np.uint64(10):
         rest, length = rest // np.uint64(10), length + 1
-    rest = np.uint64(abs(number))
+    rest = size
     for place in range(length):
-        texts[np.uintp(start + length - 1 - place)], rest = np.uint64(48) + rest % np.uint64(10), rest // np.uint64(10)
-    if number < 0:
-        texts[start] = 45
+        texts[np.uintp(start + length - 1 - place)], rest = (
+            np.uint64(_ZERO) + rest % np.uint64(10),
+            rest // np.uint64(10),
+        )
+    if negative:
+        texts[start] = _MINUS
     return length
 
 
@@ -147,14 +153,16 @@ def _sort(
         notes[_SEEN, within] |= node.bit
         if node.kind == FLAG and (tag == tapes.TRUE) | (tag == tapes.FALSE):
             cells[member, row] = tag == tapes.TRUE
-        elif node.kind == INTEGER and tag == tapes.INTEGER:
+        elif node.kind in (INTEGER, FLAG) and tag == tapes.INTEGER:
             number, at = tapes.word_at(tape + 8 * at), at + 1
             if not node.low <= number <= node.high:
                 return _ODD, used
             cells[member, row] = number
-        elif node.kind >= TEXT and (tag == tapes.STRING or (tag == tapes.INTEGER and node.kind == ID)):
-            if tag == tapes.INTEGER:
-                length, at = _write_digits(tapes.word_at(tape + 8 * at), texts, used + 4), at + 1
+        elif node.kind >= TEXT and (
+            tag == tapes.STRING or (node.kind == ID and tag in (tapes.INTEGER, tapes.UNSIGNED))
+        ):
+            if tag != tapes.STRING:
+                length, at = _write_digits(tapes.word_at(tape + 8 * at), tag == tapes.INTEGER, texts, used + 4), at + 1
             else:
                 address, length = tapes.string_at(tape, at - 1, strings)
                 if not length:

@@ -25,8 +25,9 @@ def assert_read_as_the_reference_does(events):
 def test_usual_records_take_the_fast_way_whatever_their_ids_and_unknown_fields():
     some = states(60)
     for number, state in enumerate(some):
-        state["game_id"] = [-(2**63), 2**63 - 1, -7, 0, "gé\n", "", None][number % 7]
+        state["game_id"] = [-(2**63), 2**64 - 1, -7, 0, "gé\n", "", None][number % 7]
         state |= {"type": ["state", "STATE", None][number % 3], "log": [{"turn": 1.5, "x": [None]}] * 300}
+        state["first"] = [0, 1, False, None][number % 4]
     (chunk,) = chunks(some)
     assert (len(chunk.plain), chunk.sound) == (60, True)
     assert_read_as_the_reference_does(some)
