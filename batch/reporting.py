@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from hearthcast.schemas.manifest import DeckManifest, Quality
-from hearthcast.stream.terminal import printable
+from hearthcast.stream.process.terminal import printable
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ import typer
 from typer.core import TyperGroup
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream import logs
-from hearthcast.stream.terminal import error_text
-from hearthcast.stream.threads import keep_idle_threads_still
+from hearthcast.stream.process import logs
+from hearthcast.stream.process.terminal import error_text
+from hearthcast.stream.process.threads import keep_idle_threads_still
 
 COMMANDS = {
     "demo": "hearthcast.batch.commands.demo",

@@ -15,8 +15,8 @@ from hearthcast.stream.decoding.decoder import Events, decode
 from hearthcast.stream.decoding.files import describe, read_files
 from hearthcast.stream.features.reading import Familiarity
 from hearthcast.stream.model.blend import Blend
+from hearthcast.stream.process.threads import cpu_budget
 from hearthcast.stream.scoring import Scored, start_batch
-from hearthcast.stream.threads import cpu_budget
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel, leaf
+from hearthcast.stream.kernels.compiling import kernel, leaf
 
 Keys = NDArray[np.int64]
 

@@ -15,23 +15,23 @@ from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.kafka.ledger_reader import LedgerReader
 from hearthcast.stream.kafka.letter_sender import LetterSender
 from hearthcast.stream.kafka.settings import KafkaSettings
-from hearthcast.stream.memory import release_freed_memory
 from hearthcast.stream.metrics import StoreMetrics
 from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.model.device import CPU, Device
 from hearthcast.stream.model.folder import starter_cards
-from hearthcast.stream.probes import Health
-from hearthcast.stream.pulse import BEAT_SECONDS, Pulse
+from hearthcast.stream.process.memory import release_freed_memory
+from hearthcast.stream.process.probes import Health
+from hearthcast.stream.process.schedule import Schedule
+from hearthcast.stream.process.stopping import Loop
 from hearthcast.stream.registry.following import Models, Source
 from hearthcast.stream.registry.kinds import DECKS, states_on
 from hearthcast.stream.registry.runs import Runs
-from hearthcast.stream.schedule import Schedule
 from hearthcast.stream.scoring import Scored, score_batch
-from hearthcast.stream.stopping import Loop
 from hearthcast.stream.store.database import Database
 from hearthcast.stream.store.drift import DriftMeter
 from hearthcast.stream.store.live_quality import live_quality
 from hearthcast.stream.store.offsets import Offsets
+from hearthcast.stream.store.pulse import BEAT_SECONDS, Pulse
 from hearthcast.stream.store.snapshots import Snapshots
 from hearthcast.stream.store.store import Appended, Retention, Store
 

@@ -1,3 +1,3 @@
-from hearthcast.stream.threads import keep_idle_threads_still
+from hearthcast.stream.process.threads import keep_idle_threads_still
 
 keep_idle_threads_still()

@@ -19,7 +19,7 @@ from hearthcast.stream.commands.options import (
     command_line,
     with_option_groups,
 )
-from hearthcast.stream.terminal import printable
+from hearthcast.stream.process.terminal import printable
 
 log = logging.getLogger(__name__)
 

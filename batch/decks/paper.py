@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hearthcast.batch.decks.evidence import Evidence
 from hearthcast.stream.decks.holdings import Holdings
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.threads import cpu_budget
 
 CODE_UNITS, HIDDEN = 200, (300, 200, 100)
 RHO = 0.9

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearthcast.stream.features.catalogue import HEROES
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.threads import cpu_budget
 
 PATIENCE = 200
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearthcast.batch.states.corpus import Corpus
-from hearthcast.stream.compiling import kernel
+from hearthcast.stream.kernels.compiling import kernel
 
 log = logging.getLogger(__name__)
 

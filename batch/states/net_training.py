@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from hearthcast.batch.states.corpus import Corpus
 from hearthcast.batch.states.torch_net import TorchInputs, TorchNet
 from hearthcast.stream.model.device import CPU, Device
+from hearthcast.stream.process.threads import cpu_budget
 from hearthcast.stream.quality import Tally
-from hearthcast.stream.threads import cpu_budget
 
 PATIENCE = 8
 

@@ -14,7 +14,7 @@ from hearthcast.batch.states.corpus import Corpus
 from hearthcast.batch.states.hindsight import Floats, Hindsight, Rows
 from hearthcast.batch.states.sides import Matrix, Sides
 from hearthcast.batch.states.twin_net import Examples, Layout, Shape, TwinNet
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.threads import cpu_budget
 
 HABITS = (
     *("special_skill_used", "mana_wasted", "power_wasted", "crystals_use"),

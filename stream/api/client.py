@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.addresses import is_loopback
 from hearthcast.stream.locations import HIDDEN, shown
+from hearthcast.stream.process.addresses import is_loopback
 
 log = logging.getLogger(__name__)
 

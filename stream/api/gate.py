@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hearthcast.stream.addresses import is_loopback
 from hearthcast.stream.api.refusals import Refusal, has_body
 from hearthcast.stream.api.tokens import Right, Tokens
+from hearthcast.stream.process.addresses import is_loopback
 
 PROBES = ("/livez", "/readyz", "/metrics")
 READING_METHODS = ("GET", "HEAD")

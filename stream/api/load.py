@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hearthcast.stream.api.gate import READING_METHODS
 from hearthcast.stream.api.refusals import BODY_CAME, Overloaded, Refusal, has_body
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.threads import cpu_budget
 
 BODY = "hearthcast.body"
 """In a request's scope, until its answer is ready."""

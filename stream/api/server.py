@@ -8,13 +8,13 @@ from pathlib import Path
 
 import uvicorn
 
-from hearthcast.stream.addresses import LOOPBACK, listen, url_of
 from hearthcast.stream.api.app import create_app
 from hearthcast.stream.api.connections import Connection
 from hearthcast.stream.api.tokens import Tokens
-from hearthcast.stream.memory import share_heaps
+from hearthcast.stream.process.addresses import LOOPBACK, listen, url_of
+from hearthcast.stream.process.memory import share_heaps
+from hearthcast.stream.process.stopping import Loop, run_until_signalled
 from hearthcast.stream.service import Service
-from hearthcast.stream.stopping import Loop, run_until_signalled
 from hearthcast.stream.store.database import Database
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.addresses import is_loopback
+from hearthcast.stream.process.addresses import is_loopback
 
 MIN_LENGTH = 16
 _HOW_TO_MAKE = "`openssl rand -hex 24` makes one"

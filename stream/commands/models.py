@@ -10,7 +10,7 @@ import typer
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.commands.options import DEFAULT_DATA, REGISTRY_FOLDER, Data, command_line, with_option_groups
-from hearthcast.stream.terminal import printable_lines
+from hearthcast.stream.process.terminal import printable_lines
 
 if TYPE_CHECKING:
     from hearthcast.stream.registry.registry import Registry

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from hearthcast.stream import logs
 from hearthcast.stream.api.tokens import token_in
+from hearthcast.stream.process import logs
 
 DEFAULT_DATA, REGISTRY_FOLDER = Path("hearthcast-data"), "models"
 

@@ -37,9 +37,9 @@ def score(
     from hearthcast.stream.encoding.score_files import COLUMNS, EXPLAINED, SCORE_WRITERS
     from hearthcast.stream.explanation import with_reasons
     from hearthcast.stream.file_scoring import FileRun
-    from hearthcast.stream.memory import expect_batches
     from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.model.folder import load_model
+    from hearthcast.stream.process.memory import expect_batches
     from hearthcast.stream.registry.registry import folder_in
 
     expect_batches()

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.addresses import LOOPBACK
 from hearthcast.stream.api.tokens import Tokens, token_in
 from hearthcast.stream.commands.options import (
     DEFAULT_DATA,
@@ -22,6 +21,7 @@ from hearthcast.stream.commands.options import (
     with_option_groups,
 )
 from hearthcast.stream.kafka.settings import KafkaSettings
+from hearthcast.stream.process.addresses import LOOPBACK
 
 app = command_line()
 
@@ -98,9 +98,9 @@ def serve(
     from hearthcast.stream.api.server import run_server
     from hearthcast.stream.features.cards import CardIndex
     from hearthcast.stream.model.device import choose_device
+    from hearthcast.stream.process.schedule import Schedule
     from hearthcast.stream.registry.following import open_source
     from hearthcast.stream.registry.registry import Registry
-    from hearthcast.stream.schedule import Schedule
     from hearthcast.stream.service import Service
     from hearthcast.stream.store.database import Database
     from hearthcast.stream.store.store import Retention

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.addresses import LOOPBACK
 from hearthcast.stream.commands.options import DeviceChoice, LogFormat, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
+from hearthcast.stream.process.addresses import LOOPBACK
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +39,13 @@ def worker(
     settings.client_config()
 
     from hearthcast.stream.kafka.worker import Worker
-    from hearthcast.stream.memory import expect_batches
     from hearthcast.stream.metrics import WorkerMetrics
     from hearthcast.stream.model.device import choose_device
-    from hearthcast.stream.probes import DEFAULT_PORTS, Health, serve_probes
+    from hearthcast.stream.process.memory import expect_batches
+    from hearthcast.stream.process.probes import DEFAULT_PORTS, Health, serve_probes
+    from hearthcast.stream.process.stopping import run_until_signalled
     from hearthcast.stream.registry.following import Models, open_source
     from hearthcast.stream.registry.kinds import states_on
-    from hearthcast.stream.stopping import run_until_signalled
 
     expect_batches()
     metrics, health = WorkerMetrics(), Health()

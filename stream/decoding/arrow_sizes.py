@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hearthcast.stream import ipc
+from hearthcast.stream.kernels import ipc
 
 _OLD_COMPRESSION = b"ARROW:experimental_compression"
 _VALUE_BYTES = 16

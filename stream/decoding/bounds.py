@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from hearthcast.schemas.limits import MAX_DEPTH, MAX_LIST_ITEMS, MAX_RECORD_BYTES
 from hearthcast.schemas.outputs import Reason
-from hearthcast.stream.compiling import kernel
 from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.kernels.compiling import kernel
 
 _Bytes = NDArray[np.uint8]
 

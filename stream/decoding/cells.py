@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.decoding.outline import ABSENT, FLAG, INTEGER, LIST, RECORD, TEXT
 from hearthcast.stream.decoding.simdjson import copy
-from hearthcast.stream.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES
+from hearthcast.stream.kernels.compiling import kernel, leaf
+from hearthcast.stream.kernels.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES
 
 _Array = NDArray[Any]
 

@@ -24,7 +24,7 @@ from hearthcast.stream.decoding.framing import Records
 from hearthcast.stream.decoding.plain import read_plain
 from hearthcast.stream.decoding.rejects import REJECTS, Fault, Reject
 from hearthcast.stream.decoding.validation import conform
-from hearthcast.stream.flat import Flat
+from hearthcast.stream.kernels.flat import Flat
 
 PLACE = ("message", "record")
 """The columns that say where an event was read: its message from 0, and its record in that from 1."""

@@ -10,7 +10,7 @@ from hearthcast.stream.decoding.batch import UNCLOSED_ARRAY, Batch
 from hearthcast.stream.decoding.framing import FileFramer
 from hearthcast.stream.decoding.opening import STDIN, look_for, open_stream, reading
 from hearthcast.stream.decoding.rejects import Reject
-from hearthcast.stream.terminal import printable
+from hearthcast.stream.process.terminal import printable
 
 _BLOCK_BYTES = 4 * 2**20
 _PARQUET_ROWS = 8192

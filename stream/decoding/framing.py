@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.decoding.searching import places_of
+from hearthcast.stream.kernels.compiling import kernel, leaf
 
 _Bytes = NDArray[np.uint8]
 _Indices = NDArray[np.int64]

@@ -6,7 +6,7 @@ import numpy as np
 
 from hearthcast.schemas.events import TYPE
 from hearthcast.schemas.fields import Choice, Field, Flag, Id, Integer, Kind, ListOf, Record, Text, Time
-from hearthcast.stream.flat import Layout
+from hearthcast.stream.kernels.flat import Layout
 
 RECORD, LIST, INTEGER, FLAG, TEXT, ID, CHOICE, TYPE_WORD = range(8)
 _KINDS = {Record: RECORD, ListOf: LIST, Integer: INTEGER, Flag: FLAG, Text: TEXT, Id: ID, Choice: CHOICE}

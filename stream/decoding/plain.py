@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from hearthcast.schemas.fields import Record
 from hearthcast.schemas.limits import MAX_DEPTH, MAX_LIST_ITEMS, MAX_TEXT_BYTES
-from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.decoding import simdjson as tapes
 from hearthcast.stream.decoding.cells import message_of
 from hearthcast.stream.decoding.framing import CLOSED, END, START, Records
 from hearthcast.stream.decoding.outline import CHOICE, FLAG, ID, INTEGER, LIST, RECORD, TEXT, TYPE_WORD, Outline
-from hearthcast.stream.flat import Flat
+from hearthcast.stream.kernels.compiling import kernel, leaf
+from hearthcast.stream.kernels.flat import Flat
 
 _Array = NDArray[Any]
 

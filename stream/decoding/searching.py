@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import types
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel
+from hearthcast.stream.kernels.compiling import kernel
 
 _memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
 

@@ -12,7 +12,7 @@ from llvmlite import binding
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from hearthcast.stream.compiling import leaf
+from hearthcast.stream.kernels.compiling import leaf
 
 OPEN, CLOSE, OPEN_LIST, CLOSE_LIST, STRING, INTEGER, UNSIGNED, DOUBLE, TRUE, FALSE, NULL = b'{}[]"ludtfn'
 FIRST_WORD = 1

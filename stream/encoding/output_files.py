@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.encoding.text import csv_text
-from hearthcast.stream.terminal import printable_lines
+from hearthcast.stream.process.terminal import printable_lines
 
 _Writer = TypeVar("_Writer")
 

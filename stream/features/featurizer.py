@@ -8,7 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.compiling import kernel
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.features.catalogue import CARD_COUNTS
 from hearthcast.stream.features.position import Position
@@ -16,7 +15,8 @@ from hearthcast.stream.features.priors import Scout
 from hearthcast.stream.features.program import Program
 from hearthcast.stream.features.reading import ZONES, Familiarity, Reader, Reading
 from hearthcast.stream.features.tactics import FORMULAS, LEAD, OF_AN_ENTRANT
-from hearthcast.stream.flat import Flat
+from hearthcast.stream.kernels.compiling import kernel
+from hearthcast.stream.kernels.flat import Flat
 
 _Array = NDArray[Any]
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel, leaf
-from hearthcast.stream.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES, Flat
 from hearthcast.stream.game_keys import extend, hash_of
+from hearthcast.stream.kernels.compiling import kernel, leaf
+from hearthcast.stream.kernels.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES, Flat
 
 _Array = NDArray[Any]
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.features.reading import LAYOUT, ZONES, Reading
 from hearthcast.stream.features.terms import Op, Term
-from hearthcast.stream.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES
+from hearthcast.stream.kernels.compiling import kernel, leaf
+from hearthcast.stream.kernels.flat import LENGTH, NULLS, OFFSETS, VALIDITY, VALUES
 
 _Array = NDArray[Any]
 

@@ -11,7 +11,7 @@ from hearthcast.schemas.events import STATE
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.features.lexicon import UNKNOWN, Lexicon
 from hearthcast.stream.features.priors import Entrant, Scout
-from hearthcast.stream.flat import Flat, Layout
+from hearthcast.stream.kernels.flat import Flat, Layout
 
 SIDES = ("player", "opponent")
 ZONES = {"pl": "player.played_cards", "op": "opponent.played_cards", "hand": "player.hand"}

@@ -17,7 +17,7 @@ from hearthcast.stream.kafka.consumer import reader_config
 from hearthcast.stream.kafka.gaps import Extent, GapError, extent_of
 from hearthcast.stream.kafka.ledger_messages import from_messages
 from hearthcast.stream.kafka.settings import KafkaSettings
-from hearthcast.stream.probes import Health
+from hearthcast.stream.process.probes import Health
 from hearthcast.stream.store.database import WRITE_FAILURES, Database
 from hearthcast.stream.store.offsets import Offsets, saved_offsets
 

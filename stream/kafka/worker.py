@@ -19,7 +19,7 @@ from hearthcast.stream.kafka.outputs import outputs_of, publish_times
 from hearthcast.stream.kafka.settings import KafkaSettings
 from hearthcast.stream.kafka.transactions import TransactionalProducer
 from hearthcast.stream.metrics import WorkerMetrics
-from hearthcast.stream.probes import Health
+from hearthcast.stream.process.probes import Health
 from hearthcast.stream.registry.following import Models
 from hearthcast.stream.scoring import Started, start_batch
 

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel
+from hearthcast.stream.kernels.compiling import kernel
 from hearthcast.stream.model.forests import DEPTH, GROUP, PLANES, Forests
 from hearthcast.stream.model.lanes import WIDTH, above, at_most, load, look_up, store, words
 

@@ -13,8 +13,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.features.catalogue import HEROES
+from hearthcast.stream.kernels.compiling import kernel, leaf
 from hearthcast.stream.model.lanes import FLOATS, floats, load_floats, plus_product, store_floats
 
 _Array = NDArray[Any]

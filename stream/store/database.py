@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.threads import cpu_budget
 
 FILE, OWNER = "hearthcast.duckdb", "owner.txt"
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))

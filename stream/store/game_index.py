@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel, leaf
 from hearthcast.stream.game_keys import Keys
+from hearthcast.stream.kernels.compiling import kernel, leaf
 
 NEVER, CLOSED = 0, -1
 OPENED, ENDED = 1, 2

@@ -19,11 +19,11 @@ from hearthcast.batch.nightly.step import Trial
 from hearthcast.batch.nightly.stores import LiveStore, store_in
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.game_keys import game_keys
+from hearthcast.stream.process.schedule import Schedule
 from hearthcast.stream.quality import log_losses
 from hearthcast.stream.registry.kinds import STATES
 from hearthcast.stream.registry.registry import UNSET, Registry
 from hearthcast.stream.registry.runs import Runs
-from hearthcast.stream.schedule import Schedule
 from hearthcast.stream.service import Service
 from hearthcast.stream.store.database import Database
 from hearthcast.stream.store.store import Retention

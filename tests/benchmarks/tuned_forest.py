@@ -5,7 +5,7 @@ import numpy as np
 
 from hearthcast.batch.states.twin_net import SUMS
 from hearthcast.stream.features.catalogue import HEROES
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.threads import cpu_budget
 
 TRIALS = 16
 CHOICES = {

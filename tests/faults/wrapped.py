@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-from hearthcast.stream.threads import keep_idle_threads_still
+from hearthcast.stream.process.threads import keep_idle_threads_still
 
 keep_idle_threads_still()
 

@@ -13,10 +13,10 @@ import httpx
 import pytest
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.addresses import is_loopback, listen, url_of
 from hearthcast.stream.api import client
 from hearthcast.stream.api.client import answer_of, post_events
-from hearthcast.stream.schedule import Schedule
+from hearthcast.stream.process.addresses import is_loopback, listen, url_of
+from hearthcast.stream.process.schedule import Schedule
 from tests.services import Service, bearer
 from tests.support import hearthcast, line, lines, states
 

@@ -2,7 +2,7 @@ import importlib
 import sys
 
 KERNEL = """
-from hearthcast.stream.compiling import kernel
+from hearthcast.stream.kernels.compiling import kernel
 from release.steps import step
 
 @kernel
@@ -10,7 +10,7 @@ def run():
     return step()
 """
 STEP = """
-from hearthcast.stream.compiling import leaf
+from hearthcast.stream.kernels.compiling import leaf
 from release import limits
 
 @leaf

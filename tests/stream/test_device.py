@@ -11,7 +11,7 @@ import torch
 from hearthcast.schemas.errors import DeviceError, HearthcastError
 from hearthcast.stream.cli import app
 from hearthcast.stream.model.device import CPU, choose_device
-from hearthcast.stream.schedule import Schedule
+from hearthcast.stream.process.schedule import Schedule
 from tests.support import lines, states
 
 NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}

@@ -10,10 +10,10 @@ from hearthcast.batch.folders import identity_of, parquet_bytes
 from hearthcast.batch.nightly.stores import LiveStore
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.metrics import ModelMetrics
+from hearthcast.stream.process.schedule import next_run
 from hearthcast.stream.registry.following import Follower
 from hearthcast.stream.registry.kinds import STATES
 from hearthcast.stream.registry.registry import Kind, Registry
-from hearthcast.stream.schedule import next_run
 from tests.registries import PLAIN, S3Server, plain_folder, starter_as
 from tests.support import hearthcast, lines, sample, states, wait_for
 

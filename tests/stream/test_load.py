@@ -11,10 +11,10 @@ import pytest
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
-from hearthcast.stream.addresses import listen, url_of
 from hearthcast.stream.api import connections
 from hearthcast.stream.api.client import post_events
 from hearthcast.stream.api.load import Limits, Load
+from hearthcast.stream.process.addresses import listen, url_of
 from tests.support import wait_for
 
 MIB = 2**20

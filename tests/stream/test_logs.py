@@ -10,7 +10,7 @@ from tests.support import hearthcast
 
 TROUBLES = """
 import logging, os, subprocess, sys, threading, warnings
-from hearthcast.stream import logs
+from hearthcast.stream.process import logs
 
 logs.start()
 logs.choose_format("json")

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from hearthcast.stream.kafka.batching import MAX_BYTES, MAX_MESSAGES, MAX_SIP, Gathering
-from hearthcast.stream.probes import STALL_SECONDS, Health
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.probes import STALL_SECONDS, Health
+from hearthcast.stream.process.threads import cpu_budget
 
 
 def gather(sizes, expected_size):

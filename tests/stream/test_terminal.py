@@ -14,7 +14,7 @@ import pytest
 from hearthcast.stream.decoding.files import describe
 from hearthcast.stream.encoding.output_files import opened
 from hearthcast.stream.encoding.text import csv_text
-from hearthcast.stream.logs import TextFormatter
+from hearthcast.stream.process.logs import TextFormatter
 from tests.support import hearthcast, read_csv
 
 SECRET = "s3cr3t-0123456789abcdef"

@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 from numpy.typing import NDArray
 
-from hearthcast.stream.compiling import kernel
+from hearthcast.stream.kernels.compiling import kernel
 
 _COLUMNS = 256
 

@@ -16,7 +16,7 @@ from hearthcast.stream.kafka.worker import Worker
 from hearthcast.stream.metrics import ModelMetrics, WorkerMetrics
 from hearthcast.stream.model.device import CPU
 from hearthcast.stream.model.gpu import engine
-from hearthcast.stream.probes import Health
+from hearthcast.stream.process.probes import Health
 from hearthcast.stream.registry.following import Follower, Models
 from hearthcast.stream.registry.kinds import STATES, states_on
 from hearthcast.stream.registry.registry import Registry

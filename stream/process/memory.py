@@ -5,7 +5,7 @@ import gc
 
 import pyarrow as pa
 
-from hearthcast.stream.threads import cpu_budget
+from hearthcast.stream.process.threads import cpu_budget
 
 _LIBC = ctypes.CDLL(None)
 _GLIBC = hasattr(_LIBC, "malloc_trim")

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hearthcast.stream import ipc
+from hearthcast.stream.kernels import ipc
 
 LENGTH, NULLS, VALIDITY, OFFSETS, VALUES = range(5)
 """What is known of a column: two counts, and where each of its buffers starts."""

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
-from hearthcast.stream.addresses import listen, url_of
+from hearthcast.stream.process.addresses import listen, url_of
 
 log = logging.getLogger(__name__)
 

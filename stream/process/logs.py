@@ -8,7 +8,7 @@ import threading
 from datetime import UTC, datetime
 from typing import Any
 
-from hearthcast.stream.terminal import error_text, printable
+from hearthcast.stream.process.terminal import error_text, printable
 
 log = logging.getLogger(__name__)
 
