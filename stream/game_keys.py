@@ -31,6 +31,12 @@ def extend(keys: Keys, strings: pa.ChunkedArray) -> Keys:
     return hashes.view(np.int64)
 
 
+def first_occurrences(values: Keys) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    """A number for each value, in the order of first appearance, and where each first appears."""
+    numbers = pa.array(values).dictionary_encode().indices.to_numpy()
+    return numbers, np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
+
+
 def sampled(keys: Keys, share: float | NDArray[np.float64]) -> NDArray[np.bool_]:
     """Whether each game is among a share of all games. A smaller share's games are in every larger one."""
     return (keys & 0xFFFFFFFF) < np.multiply(share, 2**32)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import REGISTRY_FOLDER, Port, command_line
+from hearthcast.stream.commands.options import Port, command_line
+from hearthcast.stream.registry import REGISTRY_FOLDER
 
 app = command_line()
 

@@ -57,13 +57,6 @@ class Evidence:
                 played += np.bincount(seat, weight, len(deck))
         return cls(decks, bots, deck, bot, wins, played, games)
 
-    def without(self, hidden: NDArray[np.bool_]) -> "Evidence":
-        """As if some decks had never been played."""
-        kept = ~hidden[self.deck]
-        if self.games is None:
-            return Evidence(self.decks, self.bots, self.deck[kept], self.bot[kept], self.wins[kept], self.played[kept])
-        return self.of_only(kept[self.games.first] & kept[self.games.second])
-
     def of_only(self, some: NDArray[np.bool_]) -> "Evidence":
         """As if only some of the games had been played."""
         assert self.games

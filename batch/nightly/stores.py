@@ -13,8 +13,8 @@ import msgspec
 
 from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.api.client import answer_of
-from hearthcast.stream.commands.options import REGISTRY_FOLDER
 from hearthcast.stream.locations import HIDDEN
+from hearthcast.stream.registry import REGISTRY_FOLDER
 from hearthcast.stream.registry.registry import Registry
 from hearthcast.stream.store.database import Database, HeldError, look_for_store
 from hearthcast.stream.store.samples import Samples

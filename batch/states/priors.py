@@ -24,7 +24,7 @@ from hearthcast.stream.decks.strengths import Strengths
 from hearthcast.stream.decoding.rejects import Fault
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.features.priors import PRIORS, Entrant, Priors
-from hearthcast.stream.game_keys import game_keys
+from hearthcast.stream.game_keys import first_occurrences, game_keys
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class Record:
 
 
 def _each_once(results: pa.Table) -> pa.Table:
-    return results.take(np.sort(np.unique(game_keys(results), return_index=True)[1]))
+    return results.filter(first_occurrences(game_keys(results))[1])
 
 
 def _naming_any(results: pa.Table) -> pa.Table:

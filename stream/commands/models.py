@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import DEFAULT_DATA, REGISTRY_FOLDER, Data, command_line, with_option_groups
+from hearthcast.stream.commands.options import DEFAULT_DATA, Data, command_line, with_option_groups
 from hearthcast.stream.process.terminal import printable_lines
+from hearthcast.stream.registry import REGISTRY_FOLDER
 
 if TYPE_CHECKING:
     from hearthcast.stream.registry.registry import Registry

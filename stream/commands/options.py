@@ -12,7 +12,7 @@ import typer
 from hearthcast.stream.api.tokens import token_in
 from hearthcast.stream.process import logs
 
-DEFAULT_DATA, REGISTRY_FOLDER = Path("hearthcast-data"), "models"
+DEFAULT_DATA = Path("hearthcast-data")
 
 Files = Annotated[
     list[Path],

@@ -11,7 +11,6 @@ from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.api.tokens import Tokens, token_in
 from hearthcast.stream.commands.options import (
     DEFAULT_DATA,
-    REGISTRY_FOLDER,
     Cards,
     Data,
     DeviceChoice,
@@ -22,6 +21,7 @@ from hearthcast.stream.commands.options import (
 )
 from hearthcast.stream.kafka.settings import KafkaSettings
 from hearthcast.stream.process.addresses import LOOPBACK
+from hearthcast.stream.registry import REGISTRY_FOLDER
 
 app = command_line()
 

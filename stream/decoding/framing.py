@@ -43,10 +43,6 @@ class Records:
         return self.spans[:, _MESSAGE:CLOSED]
 
     @property
-    def starts(self) -> _Indices:
-        return self.spans[:, START].copy()
-
-    @property
     def sizes(self) -> _Indices:
         return self.spans[:, END] - self.spans[:, START]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.commands.options import REGISTRY_FOLDER
 from hearthcast.stream.locations import sync_folder
+from hearthcast.stream.registry import REGISTRY_FOLDER
 from hearthcast.stream.store.database import FILE, Database
 
 _DRAFT = ".restoring"

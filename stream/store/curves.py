@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hearthcast.schemas.ledger import PLAYERS
-from hearthcast.stream.game_keys import Keys, extend, game_keys
+from hearthcast.stream.game_keys import Keys, extend, first_occurrences, game_keys
 from hearthcast.stream.store.database import Sql
 from hearthcast.stream.store.game_index import NEVER, GameIndex
 from hearthcast.stream.store.rollups import COUNTS, count_quality
@@ -29,12 +29,6 @@ class NewScores(NamedTuple):
     """Which of those rows opened a curve."""
     unnamed: int
     late: int
-
-
-def first_occurrences(values: Keys) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-    """A number for each value, in the order of first appearance, and where each first appears."""
-    numbers = pa.array(values).dictionary_encode().indices.to_numpy()
-    return numbers, np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
 
 
 def next_score_seq(sql: Sql) -> int:

@@ -8,8 +8,7 @@ import pyarrow as pa
 from hearthcast.schemas.events import RESULT
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding.rejects import Fault
-from hearthcast.stream.game_keys import Keys, game_keys
-from hearthcast.stream.store.curves import first_occurrences
+from hearthcast.stream.game_keys import Keys, first_occurrences, game_keys
 from hearthcast.stream.store.database import Sql
 from hearthcast.stream.store.game_index import NEVER, GameIndex
 from hearthcast.stream.store.refusals import Refusal

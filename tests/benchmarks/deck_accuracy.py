@@ -38,9 +38,9 @@ def best_rates(model, evidence):
 def compare_decks(name, evidence, cards, epochs):
     folds = baselines.deck_folds(evidence)
     hidden = [folds == fold for fold in range(baselines.FOLDS)]
-    seconds, models = zip(*(trained(evidence.without(some), cards) for some in hidden), strict=True)
+    seconds, models = zip(*(trained(baselines.without(evidence, some), cards) for some in hidden), strict=True)
     paper, paper_seconds = baselines.paper_predictions(evidence, cards, hidden, epochs)
-    ridge = np.array([baselines.ridge_rates(evidence.without(some), cards) for some in hidden])
+    ridge = np.array([baselines.ridge_rates(baselines.without(evidence, some), cards) for some in hidden])
     own = folds[evidence.deck], evidence.deck, evidence.bot
     best, low, high = np.array([best_rates(model, evidence) for model in models])[own].T
     observed = evidence.wins / evidence.played

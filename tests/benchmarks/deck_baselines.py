@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,14 @@ def deck_folds(evidence):
     return folds
 
 
+def without(evidence, hidden):
+    """As if some decks had never been played."""
+    kept, games = ~hidden[evidence.deck], evidence.games
+    if games is None:
+        return replace(evidence, **{name: getattr(evidence, name)[kept] for name in ("deck", "bot", "wins", "played")})
+    return evidence.of_only(kept[games.first] & kept[games.second])
+
+
 def paper_predictions(evidence, cards, hidden, epochs):
     """For each of `hidden`, the rates of all decks by bot; and the CPU seconds of one whole training.
 
@@ -52,7 +61,7 @@ def paper_predictions(evidence, cards, hidden, epochs):
         started = time.process_time()
         trainer, rates, ends = paper.PaperTrainer(decks, cards.table, epochs, 0, lambda _: None), [], []
         for some in hidden:
-            rates.append(paper_rates(trainer.train(evidence.without(some)), decks))
+            rates.append(paper_rates(trainer.train(without(evidence, some)), decks))
             ends.append(time.process_time())
         CACHE.mkdir(parents=True, exist_ok=True)
         np.savez(kept, rates=rates, seconds=ends[0] - started)
