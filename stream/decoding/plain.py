@@ -30,7 +30,10 @@ _ITEMS_A_RECORD = 8
 _MAX_RECORD_BYTES, _TEXT_BYTES = 2**20, 2**22
 _ZERO, _MINUS = b"0-"
 _ODD, _DOUBTFUL, _SOUND = range(3)
+"""Verdicts on a record: it is for the slow way, its columns must still be checked, or they need not be."""
 _SEEN, _GIVEN, _NEEDED, _ROWS, _ROWS_BEFORE, _FOLLOWER, _LEADER = range(7)
+"""Notes on each node. Of an open record, the bits of the fields that were named, that had a value, and that its `type`
+calls for. Of a list, its items so far, and before this event. Of a key, the next one; and of a record, its first."""
 
 _outline = cache(Outline)
 
@@ -98,27 +101,50 @@ def _write_digits(word: int, signed: bool, texts: _Array, start: int) -> int:
 
 
 @leaf
+def _write_length(length: int, texts: _Array, start: int) -> int:
+    """Before its text. Returns where the next text starts."""
+    for part in range(4):
+        texts[np.uintp(start + part)] = length >> 8 * part
+    return start + 4 + length
+
+
+@leaf
+def _open_record(notes: _Array, record: Any) -> None:
+    notes[_SEEN, record] = notes[_GIVEN, record] = notes[_NEEDED, record] = 0
+
+
+@leaf
+def _close_record(nodes: _Array, record: Any, notes: _Array, cells: _Array, row: Any) -> int:
+    """Gives the fields that it lacks their defaults. Returns its verdict."""
+    outer = nodes[record]
+    lacking, member = outer.fields & ~notes[_GIVEN, record], np.uintp(outer.first)
+    verdict = _DOUBTFUL if lacking & (outer.required | notes[_NEEDED, record]) else _SOUND
+    while lacking:
+        node = nodes[member]
+        if lacking & node.bit:
+            if node.kind <= LIST or (node.kind == TYPE_WORD and outer.required & node.bit):
+                return _ODD
+            cells[member, row], lacking = node.default, lacking ^ node.bit
+        member = np.uintp(node.next)
+    return verdict
+
+
+@leaf
 def _sort(
     tape: int, strings: int, nodes: _Array, root: int, notes: _Array, cells: _Array, texts: _Array, used: int
 ) -> tuple[int, int]:
-    """Writes one record's values to the next cells. Returns its verdict, and how much of `texts` is then used."""
+    """Writes one record's values to the next cells. Returns its verdict, and how much of `texts` is then used.
+
+    The word `at` lies `within` a node, whose cells are in `row`, and comes after the field `last`, if that is not -1.
+    """
     within, at, verdict = np.uintp(root), tapes.FIRST_WORD + 1, _SOUND
     row, last = np.uintp(notes[_ROWS, root]), -1
-    notes[_SEEN, root] = notes[_GIVEN, root] = notes[_NEEDED, root] = 0
+    _open_record(notes, within)
     while True:
         tag, outer = tapes.tag_at(tape, at), nodes[within]
         if tag == tapes.CLOSE:
-            lacking, member = outer.fields & ~notes[_GIVEN, within], np.uintp(outer.first)
-            if lacking & (outer.required | notes[_NEEDED, within]):
-                verdict = _DOUBTFUL
-            while lacking:
-                node = nodes[member]
-                if lacking & node.bit:
-                    if node.kind <= LIST or (node.kind == TYPE_WORD and outer.required & node.bit):
-                        return _ODD, used
-                    cells[member, row], lacking = node.default, lacking ^ node.bit
-                member = np.uintp(node.next)
-            if within == root:
+            verdict = min(verdict, _close_record(nodes, within, notes, cells, row))
+            if within == root or verdict == _ODD:
                 return verdict, used
             within, last, at = np.uintp(outer.parent), int(np.intp(within)), at + 1
             continue
@@ -133,7 +159,7 @@ def _sort(
             row = np.uintp(notes[_ROWS, within])
             notes[_ROWS, within] += 1
             within, last, at = within + np.uintp(1), -1, at + 1
-            notes[_SEEN, within] = notes[_GIVEN, within] = notes[_NEEDED, within] = 0
+            _open_record(notes, within)
             continue
 
         # A farm writes its keys in one order, so the key that followed the last one before is the best guess.
@@ -151,6 +177,7 @@ def _sort(
         if notes[_SEEN, within] & node.bit:
             return _ODD, used
         notes[_SEEN, within] |= node.bit
+
         if node.kind == FLAG and (tag == tapes.TRUE) | (tag == tapes.FALSE):
             cells[member, row] = tag == tapes.TRUE
         elif node.kind in (INTEGER, FLAG) and tag == tapes.INTEGER:
@@ -158,30 +185,29 @@ def _sort(
             if not node.low <= number <= node.high:
                 return _ODD, used
             cells[member, row] = number
-        elif node.kind >= TEXT and (
-            tag == tapes.STRING or (node.kind == ID and tag in (tapes.INTEGER, tapes.UNSIGNED))
-        ):
-            if tag != tapes.STRING:
-                length, at = _write_digits(tapes.word_at(tape + 8 * at), tag == tapes.INTEGER, texts, used + 4), at + 1
-            else:
-                address, length = tapes.string_at(tape, at - 1, strings)
-                if not length:
-                    continue
-                word = _find(nodes, node.first, address, length) if node.kind >= CHOICE else 0
-                if length > MAX_TEXT_BYTES or (word < 0 and node.kind == TYPE_WORD):
-                    return _ODD, used
-                if word < 0:
-                    verdict = _DOUBTFUL
-                elif word:
+        elif node.kind >= TEXT and tag == tapes.STRING:
+            address, length = tapes.string_at(tape, at - 1, strings)
+            if not length:
+                continue
+            if length > MAX_TEXT_BYTES:
+                return _ODD, used
+            if node.kind >= CHOICE:
+                word = _find(nodes, node.first, address, length)
+                if word >= 0:
                     notes[_NEEDED, within] |= nodes[word].required
-                tapes.copy(np.intp(texts.ctypes.data) + used + 4, address, length)
-            for part in range(4):
-                texts[np.uintp(used + part)] = length >> 8 * part
-            cells[member, row], used = used, used + 4 + length
+                elif node.kind == TYPE_WORD:
+                    return _ODD, used
+                else:
+                    verdict = _DOUBTFUL
+            tapes.copy(np.intp(texts.ctypes.data) + used + 4, address, length)
+            cells[member, row], used = used, _write_length(length, texts, used)
+        elif node.kind == ID and tag in (tapes.INTEGER, tapes.UNSIGNED):
+            length, at = _write_digits(tapes.word_at(tape + 8 * at), tag == tapes.INTEGER, texts, used + 4), at + 1
+            cells[member, row], used = used, _write_length(length, texts, used)
         elif (node.kind == RECORD and tag == tapes.OPEN) or (node.kind == LIST and tag == tapes.OPEN_LIST):
             notes[_GIVEN, within] |= node.bit
             within, last = member, -1
-            notes[_SEEN, within] = notes[_GIVEN, within] = notes[_NEEDED, within] = 0
+            _open_record(notes, within)
             continue
         elif tag == tapes.NULL:
             continue
