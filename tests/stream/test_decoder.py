@@ -84,7 +84,7 @@ def test_every_plain_form_gives_the_same_states_on_the_fast_path(form, read_slow
 @pytest.mark.parametrize(
     "respell",
     [
-        lambda text: text.replace(b"false", b"0").replace(b"true", b"1"),
+        lambda text: text.replace(b"false", b"0.0").replace(b"true", b"1.0"),
         lambda text: text.replace(b', "player": ', b'.0, "player": '),
         lambda text: text.replace(b', "decision"', b'.0, "decision"'),
         lambda text: text.replace(b'"decision": 1', b'"decision": true').replace(
