@@ -1,6 +1,7 @@
 """From publishing a state to reading its score, under open-loop load at 80% of the assembled stack's top rate.
 
 No rival waits for a batch to fill: each commits what has arrived, as soon as its last commit is done.
+The stack runs both with a thread for its commits and without, and the better of the two counts.
 """
 
 import gc
@@ -16,6 +17,7 @@ from tests.benchmarks.timing import print_table, spread
 from tests.benchmarks.workload import SHAPES, Workload, command_line
 
 LOAD, LIGHT_RATE, OVERLOAD = 0.8, 200, 1.5
+IN_TURN = f"{PEER}, one thread"
 SETTLING = 0.2
 """The share of a round that is left out, while queues grow to their steady length."""
 
@@ -35,6 +37,7 @@ def main():
     leave_the_first_core()
     gc.disable()
     everyone, workload = rivals(options, OURS, DEFAULT, PEER), Workload(options, options.size)
+    everyone.append(everyone[-1]._replace(name=IN_TURN, flags=("--in-turn",)))
     messages, rows = workload.messages(options.shape), []
     with running_broker() as broker, ExitStack() as stack:
         pipelines = {
@@ -54,10 +57,10 @@ def main():
             tails = {name: statistics.median(p99 for _, p99 in rounds) for name, rounds in found.items()}
             for name, rounds in found.items():
                 load = f"{rate:,.0f} states a second" if name == OURS else ""
-                ratio = "" if name == PEER else f"{tails[name] / tails[PEER]:.2f}"
+                ratio = "" if name in (PEER, IN_TURN) else f"{tails[name] / min(tails[PEER], tails[IN_TURN]):.2f}"
                 rows.append([load, name, *map(spread, zip(*rounds, strict=True)), ratio])
     print(f"{SHAPES[options.shape]}. Under this farm and reader, the stack's top rate is {top:,.0f} states a second.\n")
-    print_table(["Publish to score", "", "p50, ms", "p99, ms", "p99 as a share of the stack's"], rows)
+    print_table(["Publish to score", "", "p50, ms", "p99, ms", "p99 as a share of the better stack's"], rows)
 
 
 if __name__ == "__main__":

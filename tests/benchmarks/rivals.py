@@ -23,9 +23,10 @@ class Rival(NamedTuple):
     model: Path
     forests: tuple = ()
     """Of a peer: each forest library, with the most rows that it gets."""
+    flags: tuple = ()
 
     def peer_command(self, module):
-        options = ["--model", self.model, "--forests", json.dumps(self.forests)]
+        options = ["--model", self.model, "--forests", json.dumps(self.forests), *self.flags]
         return [sys.executable, "-m", f"tests.benchmarks.peers.{module}", *options]
 
 

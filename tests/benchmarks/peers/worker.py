@@ -4,8 +4,13 @@ It writes Hearthcast's score messages, but no ledger, dead letters or metrics.
 """
 
 import argparse
+import os
+import queue
+import threading
+import traceback
 from collections import defaultdict
 from datetime import UTC, datetime
+from itertools import chain
 
 import pyarrow as pa
 
@@ -16,6 +21,7 @@ from tests.benchmarks.peers.reading import ids_of, orjson, read_json, settle
 kafka = library("confluent_kafka")
 
 BATCH_STATES = 8192
+_MOST_WAITING = 64
 CONNECTION = {"socket.nagle.disable": True, "retry.backoff.ms": 2}
 CONSUMER = {
     **CONNECTION,
@@ -26,7 +32,7 @@ CONSUMER = {
     # By default it stops fetching for a second each time that its queue fills.
     "fetch.queue.backoff.ms": 10,
 }
-PRODUCER = {**CONNECTION, "compression.type": "lz4", "linger.ms": 100}
+PRODUCER = {**CONNECTION, "compression.type": "lz4", "linger.ms": 1}
 
 
 def reader_of(shape, model, folder):
@@ -67,18 +73,16 @@ def parsed_options():
     parser.add_argument("--topic-prefix", required=True)
     parser.add_argument("--shape", choices=("state", "game", "arrow"), required=True)
     parser.add_argument("--message-states", type=int, required=True, help="how many states a message usually has")
+    parser.add_argument("--in-turn", action="store_true", help="score and commit in turn, on one thread")
     return parser.parse_args()
 
 
-def main():
-    options = parsed_options()
+def scored_batches(options):
+    """Without end: messages to write, the offsets that they reach, and the group's generation."""
     model, prefix = Model(options.model, options.forests), options.topic_prefix
     read, most = reader_of(options.shape, model, options.model), BATCH_STATES // options.message_states
     consumer = kafka.Consumer({**CONSUMER, "bootstrap.servers": options.kafka, "group.id": f"{prefix}.workers"})
-    producer = kafka.Producer({**PRODUCER, "bootstrap.servers": options.kafka, "transactional.id": prefix})
-    producer.init_transactions()
     consumer.subscribe([f"{prefix}.events"])
-    topic = f"{prefix}.scores"
     settle()
     while True:
         if (first := consumer.poll(1)) is None:
@@ -86,13 +90,48 @@ def main():
         if first.error():
             raise kafka.KafkaException(first.error())
         values = list(map(kafka.Message.value, [first, *consumer.consume(most - 1, 0)]))
+        outputs = list(score_messages(model, *read(values)))
+        yield outputs, consumer.position(consumer.assignment()), consumer.consumer_group_metadata()
+
+
+def committed_beside(batches, commit):
+    """A thread commits all that was scored during its last commit, so that scoring never waits for the broker."""
+    waiting = queue.Queue(_MOST_WAITING)
+
+    def keep_committing():
+        try:
+            while True:
+                commit([waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))])
+        finally:
+            traceback.print_exc()
+            os._exit(1)
+
+    threading.Thread(target=keep_committing, daemon=True).start()
+    for batch in batches:
+        waiting.put(batch)
+
+
+def main():
+    options = parsed_options()
+    topic = f"{options.topic_prefix}.scores"
+    producer = kafka.Producer(
+        {**PRODUCER, "bootstrap.servers": options.kafka, "transactional.id": options.topic_prefix}
+    )
+    producer.init_transactions()
+
+    def commit(batches):
+        outputs, offsets, generations = zip(*batches, strict=True)
         producer.begin_transaction()
-        for key, value in score_messages(model, *read(values)):
+        for key, value in chain.from_iterable(outputs):
             producer.produce(topic, value, key)
-        producer.send_offsets_to_transaction(
-            consumer.position(consumer.assignment()), consumer.consumer_group_metadata()
-        )
+        producer.send_offsets_to_transaction(offsets[-1], generations[0])
         producer.commit_transaction()
+
+    if options.in_turn:
+        for batch in scored_batches(options):
+            commit([batch])
+    else:
+        committed_beside(scored_batches(options), commit)
 
 
 if __name__ == "__main__":
