@@ -60,7 +60,7 @@ $(PEERS)/installed: tests/benchmarks/peers.txt
 	$(PEERS)/bin/python -m pip install --quiet -r $<
 	touch $@
 
-BENCHMARKS ?= forests throughput latency http_scoring file_scoring interfaces
+BENCHMARKS ?= forests throughput latency http_scoring file_scoring stages interfaces
 
 bench: export PEERS := $(PEERS)
 bench: install $(PEERS)/installed

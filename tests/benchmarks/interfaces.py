@@ -1,14 +1,15 @@
-"""The interfaces that have no peer, small and large: the service function, the commands and embedded ingest."""
+"""The interfaces that have no peer, small and large: the service function, Python, the commands and embedded ingest."""
 
+import json
+import time
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import torch
-
 from deploy.kafka.broker import Broker
+from hearthcast.stream import Publisher, Scorer
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.encoding.arrow import arrow_stream
 from hearthcast.stream.model.folder import load_model
@@ -23,14 +24,13 @@ from tests.support import COMMAND, SAMPLE, hearthcast
 
 SIZES = (1, 16, 256, 4096)
 COSTS = ("Seconds", "CPU-seconds", "Peak MB")
-PARTS = ("function", "commands", "publishing")
+PARTS = ("function", "python", "commands", "publishing")
 DECKS = 2000
 INGESTED = {1: 30, 16: 30, 256: 20, 4096: 5}
 """For each number of states in a request, the requests in a round."""
 
 
 def time_function(model, workload, rounds):
-    torch.set_num_threads(1)
     blend, lines = load_model(model), list(workload.lines(2 * SIZES[-1]))[-SIZES[-1] :]
     table = list(workload.tables(SIZES[-1], 2 * SIZES[-1]))[-1]
 
@@ -58,6 +58,33 @@ def time_function(model, workload, rounds):
         for name, pack in forms.items()
     ]
     print_table(["Bytes to scores, µs a state", *(f"{size:,} a batch" for size in SIZES)], rows)
+
+
+def time_python(model, workload, rounds):
+    states, rows = list(map(json.loads, workload.lines(2 * SIZES[-1])))[-SIZES[-1] :], []
+    for name, scorer in (("", Scorer(model)), (", default model", Scorer())):
+        calls = {
+            "`Scorer.score`": [partial(scorer.score, state) for state in states[::37]],
+            **{
+                f"`Scorer.score_many`, {size:,} dicts": [partial(scorer.score_many, states[:size])]
+                for size in (300, 4096)
+            },
+        }
+        rows += [
+            [call + name, spread([1000 * seconds_a_call(some) for _ in range(rounds)])] for call, some in calls.items()
+        ]
+    print_table(["Python", "ms a call"], rows)
+
+
+def publisher_row(workload, rounds, count, **settings):
+    states, costs = list(map(json.loads, workload.lines(count))), []
+    for _ in range(rounds):
+        wall, cpu = time.perf_counter(), time.process_time()
+        with Publisher(**settings) as publisher:
+            for state in states:
+                publisher.publish(state)
+        costs.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return [f"`Publisher` to Kafka, {count:,} dicts", *map(spread, zip(*costs, strict=True)), ""]
 
 
 def deck_model():
@@ -106,11 +133,14 @@ def time_publishing(model, workload, rounds, folder, size):
     with ExitStack() as stack:
         broker = Broker(folder / "kafka").start()
         stack.callback(broker.stop)
-        destination = Deployment(broker.address, 12).options
+        deployment = Deployment(broker.address, 12)
         for count in (10, size):
-            arguments = ["publish", workload.write(folder / "same.jsonl", count), *destination]
+            arguments = ["publish", workload.write(folder / "same.jsonl", count), *deployment.options]
             cost_of_command(COMMAND, *arguments)
             rows.append(command_row(f"`publish --kafka`, {count:,} states", rounds, arguments.copy))
+            rows.append(
+                publisher_row(workload, rounds, count, kafka=broker.address, topic_prefix=deployment.topics.prefix)
+            )
     print_table(["Command", *COSTS], rows)
     print_table(["`POST /v1/events`", "ms a request", "States a second", "States a CPU-second"], ingests)
 
@@ -141,6 +171,8 @@ def main():
     with TemporaryDirectory() as scratch:
         if "function" in options.parts:
             time_function(model, workload, rounds)
+        if "python" in options.parts:
+            time_python(model, workload, rounds)
         if "commands" in options.parts:
             time_commands(model, workload, rounds, Path(scratch))
         if "publishing" in options.parts:
