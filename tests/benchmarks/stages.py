@@ -13,9 +13,9 @@ from hearthcast.stream.encoding.arrow import arrow_stream
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.encoding.scores import score_messages
 from hearthcast.stream.kafka.ledger_messages import to_messages
-from hearthcast.stream.memory import expect_batches
 from hearthcast.stream.model.folder import load_model
 from hearthcast.stream.model.kernel import raw_scores
+from hearthcast.stream.process.memory import expect_batches
 from hearthcast.stream.scoring import score_batch
 from tests.benchmarks.paper_size import paper_size_blend
 from tests.benchmarks.timing import print_table, seconds_a_call, spread
