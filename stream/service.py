@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from hearthcast.schemas.ledger import all_scores
 from hearthcast.stream.decoding.batch import Batch
+from hearthcast.stream.decoding.decoder import decode
 from hearthcast.stream.encoding.ledger import ledger_tables
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.kafka.ledger_reader import LedgerReader
@@ -58,6 +59,8 @@ class Service:
         self.metrics, self.pulse = StoreMetrics(self._refresh_metrics), Pulse()
         self.metrics.watch(device)
         self.models, self.schedule = Models(source, [states_on(device), DECKS], self.metrics.models), schedule
+        # The event loop scores small requests itself, and would answer no probe while the decoder's kernels compile.
+        decode(batch_of(b"{}"))
         self.runs = Runs(self.models.registry) if self.models.registry else None
         # A deck's identity rests on the card table, so that must not follow promotions.
         cards = cards or (source.featurize.cards if isinstance(source, Blend) else starter_cards())

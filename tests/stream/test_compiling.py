@@ -1,5 +1,8 @@
 import importlib
+import subprocess
 import sys
+
+from tests.support import lines, sample, states
 
 KERNEL = """
 from hearthcast.stream.kernels.compiling import kernel
@@ -36,3 +39,23 @@ def test_kernel_is_compiled_again_just_when_something_that_it_imports_has_change
         return found
 
     assert [started_with(room) for room in (256, 256, 16)] == [(256, 0), (256, 1), (16, 0)]
+
+
+def test_server_has_every_kernel_ready_before_a_request_on_its_event_loop_needs_one(tmp_path):
+    script = """
+import gc, pathlib, sys
+from numba.core.dispatcher import Dispatcher
+from hearthcast.stream.model.folder import load_model
+from hearthcast.stream.service import Service, batch_of
+from hearthcast.stream.store.database import Database
+from hearthcast.stream.store.store import Retention
+
+def compiled():
+    return sum(len(one.signatures) for one in gc.get_objects() if issubclass(type(one), Dispatcher))
+
+service = Service(Database(pathlib.Path(sys.argv[1])), load_model(), Retention())
+before, body = compiled(), sys.stdin.buffer.read()
+print([len(service.score(batch_of(part)).scores) for part in (body.splitlines()[0], body)], compiled() - before)
+"""
+    body = lines([*states(3), states(1)[0] | {"turn": 1.0}, *sample("result", 1), *sample("deck", 1), {}])
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], input=body) == b"[1, 4] 0\n"
