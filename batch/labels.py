@@ -4,10 +4,11 @@ import logging
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hearthcast.schemas.errors import HearthcastError
-from hearthcast.stream.features.priors import names_in_runs
+from hearthcast.stream.encoding.text import literal
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,9 @@ _WINS = {"player": 1.0, "opponent": 0.0, "draw": 0.5}
 
 def game_names(events: pa.Table) -> pa.DictionaryArray:
     """Null where there is no game."""
-    return names_in_runs(events["run"], events["game_id"]).dictionary_encode()
+    # The length keeps pairs apart.
+    parts = pc.binary_length(events["run"]).cast(pa.string()), events["run"], events["game_id"]
+    return pc.binary_join_element_wise(*parts, literal("/")).combine_chunks().dictionary_encode()
 
 
 def check_labelled(labelled: int, states: int) -> None:

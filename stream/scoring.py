@@ -14,7 +14,7 @@ from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.model.ensemble import Pending
 
 _SLICE = 8192
-"""States that are featurized at once, which bounds the matrix whatever the batch."""
+"""States that are featurized at once, which bounds the matrix whatever the batch. The parser's pieces are smaller."""
 _PROBABILITY = pa.field("win_probability", pa.float32())
 
 
@@ -66,10 +66,7 @@ def start_batch(blend: Blend, batch: Batch) -> Started:
     slices, familiarity = [], Familiarity()
     for start in range(0, len(events.states), _SLICE):
         started = perf_counter()
-        if len(events.states) > _SLICE:
-            matrix, met = blend.featurize(events.states.slice(start, _SLICE))
-        else:
-            matrix, met = blend.featurize(events.states, events.flat_states)
+        matrix, met = blend.featurize(events.flat_states or events.states.slice(start, _SLICE))
         featurized = perf_counter()
         slices.append(blend.start(matrix))
         familiarity = familiarity.plus(met)

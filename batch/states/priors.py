@@ -25,6 +25,7 @@ from hearthcast.stream.decoding.rejects import Fault
 from hearthcast.stream.features.cards import CardIndex
 from hearthcast.stream.features.priors import PRIORS, Entrant, Priors
 from hearthcast.stream.game_keys import first_occurrences, game_keys
+from hearthcast.stream.kernels.flat import Flat
 
 log = logging.getLogger(__name__)
 
@@ -47,10 +48,11 @@ class FoldedPriors:
         self.whole = self._fit(evidence)
         self._folded = [self._fit(evidence.of_only(folds != fold)) for fold in range(FOLDS)]
 
-    def entrants(self, states: pa.Table, side: str) -> Entrant:
+    def entrants(self, flat: Flat, side: str) -> Entrant:
         """A state that names no game could be of any of the results, so it is told nothing."""
+        states = pa.table({name: flat.strings(name) for name in ("run", "game_id")})
         folds, named = _folds_of(states), states["game_id"].is_valid().to_numpy()
-        found = zip(*(priors.entrants(states, side) for priors in self._folded), strict=True)
+        found = zip(*(priors.entrants(flat, side) for priors in self._folded), strict=True)
         return Entrant(*(np.choose(folds, parts) * named for parts in found))
 
     def _fit(self, evidence: Evidence) -> Priors:

@@ -41,7 +41,7 @@ def worker(
     from hearthcast.stream.kafka.worker import Worker
     from hearthcast.stream.metrics import WorkerMetrics
     from hearthcast.stream.model.device import choose_device
-    from hearthcast.stream.process.memory import expect_batches
+    from hearthcast.stream.process.memory import expect_batches, release_now_and_then
     from hearthcast.stream.process.probes import DEFAULT_PORTS, Health, serve_probes
     from hearthcast.stream.process.stopping import run_until_signalled
     from hearthcast.stream.registry.following import Models, open_source
@@ -54,4 +54,6 @@ def worker(
     url = serve_probes(host, DEFAULT_PORTS if port is None else [port], metrics.registry, health)
     log.info("Metrics are at %s/metrics", url)
     served = Models(open_source(models, chosen), [states_on(chosen)], metrics.models)
-    run_until_signalled(Worker(settings, served, sample_share, metrics, health).run, served.follow)
+    run_until_signalled(
+        Worker(settings, served, sample_share, metrics, health).run, served.follow, release_now_and_then
+    )

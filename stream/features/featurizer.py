@@ -58,9 +58,9 @@ class Featurizer:
             for zone, rows in summed.items()
         ]
 
-    def __call__(self, states: pa.Table, flat: Flat | None = None) -> tuple[NDArray[np.float32], Familiarity]:
+    def __call__(self, states: pa.Table | Flat) -> tuple[NDArray[np.float32], Familiarity]:
         """A matrix with a row for each feature and a column for each state."""
-        reading = self.read(states, flat)
+        reading = self.read(states)
         return self.of(reading), reading.met
 
     def of(self, reading: Reading) -> NDArray[np.float32]:

@@ -19,14 +19,17 @@ UNKNOWN = -1
 class Lexicon:
     """A string is known by its 64-bit hash, as a game is."""
 
-    def __init__(self, numbers: Mapping[str, int]) -> None:
-        hashes = extend(np.zeros(len(numbers), np.int64), pa.chunked_array([list(numbers)], pa.string()))
+    def __init__(self, numbers: Mapping[Any, int]) -> None:
+        """Its keys are strings, or pairs of a scope and a string."""
+        hashes = np.zeros(len(numbers), np.int64)
+        for strings in zip(*(key if isinstance(key, tuple) else (key,) for key in numbers), strict=True):
+            hashes = extend(hashes, pa.chunked_array([strings], pa.string()))
         self._slots = np.zeros((4 << len(numbers).bit_length(), 2), np.int64)
         _insert(self._slots, hashes, np.array(list(numbers.values()), np.int64))
 
-    def numbers(self, flat: Flat, path: str) -> tuple[NDArray[np.int32], int]:
+    def numbers(self, flat: Flat, path: str, scope: str | None = None) -> tuple[NDArray[np.int32], int]:
         """With how many are `UNKNOWN`, which nulls are too."""
-        return _find(self._slots, flat.data, flat.spans, flat.columns[path])
+        return _find(self._slots, flat.data, flat.spans, flat.columns[path], flat.columns[scope] if scope else -1)
 
 
 @leaf
@@ -37,6 +40,12 @@ def _slot(slots: _Array, key: Any) -> Any:
     return slot
 
 
+@leaf
+def _hash_at(seed: Any, data: _Array, bounds: _Array, spans: _Array, column: int, row: int) -> Any:
+    at, text = np.uintp(spans[column, OFFSETS] // 4 + row), spans[column, VALUES]
+    return hash_of(seed, data, text + bounds[at], text + bounds[at + np.uintp(1)])
+
+
 @kernel
 def _insert(slots: _Array, hashes: _Array, numbers: _Array) -> None:
     for row in range(len(hashes)):
@@ -45,11 +54,12 @@ def _insert(slots: _Array, hashes: _Array, numbers: _Array) -> None:
 
 
 @kernel
-def _find(slots: _Array, data: _Array, spans: _Array, column: int) -> tuple[NDArray[np.int32], int]:
+def _find(slots: _Array, data: _Array, spans: _Array, column: int, scope: int) -> tuple[NDArray[np.int32], int]:
     numbers, unknown = np.empty(spans[column, LENGTH], np.int32), 0
-    bounds, first, text = data.view(np.int32), spans[column, OFFSETS] // 4, spans[column, VALUES]
+    bounds = data.view(np.int32)
     for row in range(len(numbers)):
-        key = hash_of(np.uint64(0), data, text + bounds[first + row], text + bounds[first + row + 1])
+        seed = np.uint64(0) if scope < 0 else _hash_at(np.uint64(0), data, bounds, spans, scope, row)
+        key = _hash_at(seed, data, bounds, spans, column, row)
         null = spans[column, NULLS] and not data[spans[column, VALIDITY] + (row >> 3)] >> (row & 7) & 1
         numbers[row] = UNKNOWN if null else slots[_slot(slots, np.int64(key)), 1] + UNKNOWN
         unknown += numbers[row] == UNKNOWN

@@ -39,9 +39,8 @@ class Reader:
         self._categories = np.append(np.arange(len(heroes)), np.nan)
         self._types, self._sides = Lexicon(CARD_TYPES), Lexicon({side: code for code, side in enumerate(SIDES)})
 
-    def __call__(self, states: pa.Table, flat: Flat | None = None) -> "Reading":
-        """`flat` is the same states, if they are at hand in that form."""
-        flat = flat or LAYOUT.flatten(states)
+    def __call__(self, states: pa.Table | Flat) -> "Reading":
+        flat = states if isinstance(states, Flat) else LAYOUT.flatten(states)
         cards, heroes, held, unknown_cards, unknown_heroes = {}, {}, 0, 0, 0
         for zone, path in ZONES.items():
             cards[zone], unknown = self._cards(flat, f"{path}.item.")
@@ -50,8 +49,8 @@ class Reader:
             codes, unknown = self._heroes.numbers(flat, f"{side}.hero.hero_card_id")
             heroes[side], unknown_heroes = self._categories.take(codes), unknown_heroes + unknown
         types, active = self._types.numbers(flat, "player.hand.item.type")[0], self._sides.numbers(flat, "active")[0]
-        entrants = {side: self.scout.entrants(states, side) for side in SIDES} if self.scout else {}
-        met = Familiarity(held, unknown_cards, 2 * len(states), unknown_heroes)
+        entrants = {side: self.scout.entrants(flat, side) for side in SIDES} if self.scout else {}
+        met = Familiarity(held, unknown_cards, 2 * len(active), unknown_heroes)
         return Reading(flat, self.index, cards, types, heroes, active, entrants, met)
 
     def _cards(self, flat: Flat, prefix: str) -> tuple[NDArray[np.int32], int]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import threading
 
 import pyarrow as pa
 
@@ -9,6 +10,7 @@ from hearthcast.stream.process.threads import cpu_budget
 
 _LIBC = ctypes.CDLL(None)
 _GLIBC = hasattr(_LIBC, "malloc_trim")
+_RELEASE_SECONDS = 10
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
@@ -31,6 +33,12 @@ def expect_batches() -> None:
     if _GLIBC:
         _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         _LIBC.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+
+
+def release_now_and_then(stop: threading.Event) -> None:
+    """Else a worker would keep for good what its largest batch took."""
+    while not stop.wait(_RELEASE_SECONDS):
+        release_freed_memory()
 
 
 def release_freed_memory() -> None:

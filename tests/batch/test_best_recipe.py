@@ -12,6 +12,7 @@ from hearthcast.schemas.ledger import PLAYERS
 from hearthcast.stream.decks.files import deck_of
 from hearthcast.stream.decks.lists import DeckLists
 from hearthcast.stream.features.featurizer import Featurizer
+from hearthcast.stream.features.reading import LAYOUT
 from hearthcast.stream.model.folder import load_model
 from hearthcast.stream.quality import Tally
 from tests.support import busy_state, decoded, hearthcast, lines, states, whole_games
@@ -122,10 +123,10 @@ def test_deck_codes_hold_in_any_run_and_bots_need_no_decks(corpus_of, games, sta
     coded = [state | {side: codes[state[side]] for side in ("player_deck", "opponent_deck")} for state in some]
     elsewhere = decoded(lines([state | {"run": "other"} for state in coded])).states
     as_stored = [{"type": "deck", "run": "fireplace", "name": code, "code": code} for code in codes.values()]
-    assert corpus_of([*as_stored, *coded]).priors.entrants(elsewhere, "player").deck_known.all()
+    assert corpus_of([*as_stored, *coded]).priors.entrants(LAYOUT.flatten(elsewhere), "player").deck_known.all()
 
     priors = corpus_of(without(some, "player_deck", "opponent_deck")).priors
-    entrants = priors.entrants(decoded(lines(some)).states, "player")
+    entrants = priors.entrants(LAYOUT.flatten(decoded(lines(some)).states), "player")
     strengths = dict(zip((state["player_bot"] for state in some), entrants.bot_strength, strict=True))
     assert strengths["random"] < min(strengths["face"], strengths["trade"]) - 1
     assert not entrants.deck_known.any()
