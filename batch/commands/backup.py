@@ -26,9 +26,10 @@ def backup(
     url: Annotated[str | None, typer.Option(help="A server's address, in place of --data.")] = None,
     token: Token = None,
 ) -> None:
-    """Write a store's database, sample and models to one file, which `hearthcast restore` takes.
+    """Write a store's database, sample and models to one file.
 
-    A running store goes on meanwhile. The file appears only once it is whole, and is never overwritten.
+    `hearthcast restore` takes it. A running store goes on meanwhile.
+    The file appears only once it is whole, and is never overwritten.
     """
     if data and url:
         raise typer.BadParameter("give either --data DIR or --url URL")

@@ -15,7 +15,10 @@ def demo(
     exit_after: Annotated[bool, typer.Option("--exit", help="End after the replay.")] = False,
     port: Port = None,
 ) -> None:
-    """Replay simulated games, learn from them, and serve the dashboard. Needs no broker, and keeps nothing."""
+    """Show it all on simulated games.
+
+    Replays them, learns from them, and serves the dashboard. Needs no broker, and keeps nothing.
+    """
     import tempfile
 
     from hearthcast.batch.demo.replay import replay

@@ -42,8 +42,9 @@ def nightly(
     device: DeviceChoice = "auto",
     log_format: LogFormat = "text",
 ) -> None:
-    """Retrain on a snapshot of the store, and promote each model that is no worse than the one that serves.
+    """Retrain on the store's games, and promote what is no worse.
 
+    Works on a snapshot, so a running store goes on meanwhile.
     Exits with 0 also when there is too little data, or a candidate is rejected.
     """
     if data and url:

@@ -17,7 +17,7 @@ app = command_line(no_args_is_help=True)
 
 @app.callback()
 def train() -> None:
-    """Train a model."""
+    """Train a model of states or of decks, from files."""
 
 
 @app.command()
@@ -95,7 +95,7 @@ def decks(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**30, help="For the paper's recipe.")] = 0,
 ) -> None:
-    """Train the model that rates decks, from games or from their win rates."""
+    """Train the model that rates decks, from games or win rates."""
     if bool(games) + len(rates or ()) + len(snapshot or ()) != 1:
         raise typer.BadParameter("give --games, or one --rates, or one --snapshot")
     if epochs and recipe != "paper":

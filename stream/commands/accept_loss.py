@@ -6,9 +6,7 @@ from contextlib import closing
 from hearthcast.stream.commands.options import DEFAULT_DATA, Data, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 
-app = command_line(
-    no_args_is_help=True, help="Let the workers or the store go on, after Kafka lost what they had not yet read."
-)
+app = command_line(no_args_is_help=True, help="Go on after Kafka has lost unread messages.")
 
 
 def _report(gaps: Mapping[int, str], topic: str) -> None:
@@ -20,7 +18,10 @@ def _report(gaps: Mapping[int, str], topic: str) -> None:
 @app.command()
 @with_option_groups
 def workers(settings: KafkaSettings) -> None:
-    """Move the stopped workers to the earliest event that is left, in each partition with a gap."""
+    """Move the stopped workers past what was lost.
+
+    In each partition with a gap, they go to the earliest event that is left.
+    """
     from hearthcast.stream.kafka.cluster import administering, once
     from hearthcast.stream.kafka.gaps import move_the_group
 
@@ -31,7 +32,10 @@ def workers(settings: KafkaSettings) -> None:
 @app.command()
 @with_option_groups
 def store(settings: KafkaSettings, data: Data = DEFAULT_DATA) -> None:
-    """Move the stopped store to the earliest message that is left, in each partition of the ledger with a gap."""
+    """Move the stopped store past what was lost.
+
+    In each partition of the ledger with a gap, it goes to the earliest message that is left.
+    """
     from hearthcast.stream.kafka.cluster import administering, once
     from hearthcast.stream.kafka.ledger_reader import gaps_of_the_store
     from hearthcast.stream.store.database import Database, look_for_store

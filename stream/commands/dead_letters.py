@@ -16,9 +16,10 @@ app = command_line()
 @app.command()
 @with_option_groups
 def dead_letters(settings: KafkaSettings) -> None:
-    """Print the dead letters as JSON Lines, which `publish --dead-letters` takes.
+    """Print the records that were refused, and why.
 
-    A truncated letter is made whole from its origin. Exits with 1 if an origin is gone.
+    They come as JSON Lines, which `publish --dead-letters` takes. A truncated letter is made whole from its origin.
+    Exits with 1 if an origin is gone.
     """
     import msgspec
 

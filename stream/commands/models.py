@@ -43,7 +43,7 @@ def models() -> None:
 @app.command()
 @with_option_groups
 def init(place: _Place) -> None:
-    """Make an empty registry, for workers to follow before any model is promoted."""
+    """Make an empty registry, for workers to follow."""
     print(place.open(create=True).root)
 
 
@@ -79,7 +79,7 @@ def show(
     version: Annotated[str | None, typer.Argument(help="Default: the one that serves.", show_default=False)] = None,
     kind: KindName = None,
 ) -> None:
-    """Print a version's manifest: how it was trained, and how well it did."""
+    """Print a version's manifest, with its training and quality."""
     from hearthcast.stream.folders import MANIFEST
     from hearthcast.stream.registry.versions import kind_holding, only_kind
 
@@ -129,5 +129,7 @@ def rollback(place: _Place, kind: KindName = None) -> None:
 
     from hearthcast.stream.registry.kinds import kind_named
 
+    left = registry.pointer(name).version
     version = registry.rollback(chosen := kind_named(name))
     print(f"Rolled {chosen.name} back to {version or ('the starter model' if chosen.starter else 'no model')}")
+    log.info("To undo that, promote %s", left)

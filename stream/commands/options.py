@@ -17,7 +17,7 @@ DEFAULT_DATA, REGISTRY_FOLDER = Path("hearthcast-data"), "models"
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="JSON Lines or a JSON array (also .gz or .zst), or .parquet; - is standard input.",
         show_default=False,
     ),

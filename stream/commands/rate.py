@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import command_line
+from hearthcast.stream.commands.options import DEFAULT_DATA, REGISTRY_FOLDER, Data, command_line
 
 log = logging.getLogger(__name__)
 
@@ -15,13 +15,15 @@ app = command_line()
 
 @app.command()
 def rate(
-    model: Annotated[
-        str, typer.Option(metavar="DIR", help="What `train decks` wrote, or a registry; a path or a URI.")
-    ],
     decks: Annotated[
         list[str] | None,
-        typer.Argument(metavar="DECKS...", help="Deck codes, or files of decks; - is standard input."),
+        typer.Argument(metavar="DECK", help="A deck code, a pasted deck, or a file of decks; - is standard input."),
     ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="What `train decks` wrote, or a registry. Default: DIR/models."),
+    ] = None,
+    data: Data = DEFAULT_DATA,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -43,7 +45,10 @@ def rate(
         typer.Option(metavar="FILE", help="CardDefs.xml or HearthstoneJSON, for cards newer than the model."),
     ] = None,
 ) -> None:
-    """Predict the win rates of decks, with 95% intervals: over all bots, and with each."""
+    """Predict the win rates of decks, played or not.
+
+    Each has a 95% interval, and is given over all bots and with each.
+    """
     if effects == bool(decks) or sum(map(bool, (swaps, template, effects))) > 1:
         raise typer.BadParameter("give decks, with at most one of --swaps and --template; or --effects alone")
 
@@ -59,8 +64,14 @@ def rate(
     from hearthcast.stream.decks.swaps import best_swaps
     from hearthcast.stream.decks.template import filled_template
     from hearthcast.stream.encoding.output_files import TABLE_WRITERS, opened, output_apart_from, writer_for
-    from hearthcast.stream.registry.registry import folder_in
+    from hearthcast.stream.registry.registry import Registry, folder_in
 
+    if not model:
+        model = str(data / REGISTRY_FOLDER)
+        if not (Path(model).is_dir() and Registry(model).pointer("decks").version):
+            raise HearthcastError(
+                f"{model} has no deck model; run `hearthcast nightly`, or give --model what `train decks` wrote"
+            )
     output = output_apart_from(map(Path, [*(decks or ()), *(against or ()), *filter(None, [template])]), output)
     write = writer_for(None if template else output, TABLE_WRITERS)
     rater = load_deck_model(folder_in(model, "decks"), load_cards(cards) if cards else None)

@@ -25,4 +25,4 @@ def restore(
     from hearthcast.stream.store.backups import restore_backup
 
     restore_backup(file, data)
-    log.info("Restored %s to %s", file, data)
+    log.info("Restored %s to %s; `hearthcast serve --data %s` runs it", file, data, data)

@@ -53,5 +53,7 @@ def worker(
     metrics.watch(chosen)
     url = serve_probes(host, DEFAULT_PORTS if port is None else [port], metrics.registry, health)
     log.info("Metrics are at %s/metrics", url)
+    if not models:
+        log.warning("Without --models, this worker keeps the starter model, whatever a nightly run promotes")
     served = Models(open_source(models, chosen), [states_on(chosen)], metrics.models)
     run_until_signalled(Worker(settings, served, sample_share, metrics, health).run, served.follow)

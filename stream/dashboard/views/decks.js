@@ -10,6 +10,8 @@ import { count, counted } from "../format.js";
 import { linkTo } from "../route.js";
 
 const TIERS = "Tiers begin at 55%, 50% and 45%, after ten wins and ten losses are added to each deck.";
+const HOW_DECKS_COME =
+  "Results put decks here through player_deck and opponent_deck: each a deck code, or the name of a deck event.";
 
 const waitingNotice = ({ waiting_games }) =>
   waiting_games > 0 &&
@@ -42,7 +44,9 @@ export const decks = {
       get("registry"),
     ]);
     const notice = waitingNotice(summary);
-    if (!page.items.length) return emptyPage("decks", chosen, "A deck event puts a deck here.", notice);
+    const totals = `${counted(summary.games, "game")} and ${counted(summary.states, "scored state")}`;
+    const about = `${totals} in ${chosen.run ? "this run" : "all runs"}`;
+    if (!page.items.length) return { about, ...emptyPage("decks", chosen, HOW_DECKS_COME, notice) };
     const predicted = predictedColumns(page.items);
     const list = panel(
       counted(page.total, "deck"),
@@ -51,7 +55,6 @@ export const decks = {
       table("Decks", columns(offset, predicted), page.items, (deck) => deck.deck),
       pager(page),
     );
-    const totals = `${counted(summary.games, "game")} and ${counted(summary.states, "scored state")}`;
-    return { about: `${totals} in ${chosen.run ? "this run" : "all runs"}`, body: [notice, list] };
+    return { about, body: [notice, list] };
   },
 };
