@@ -127,6 +127,8 @@ def test_empty_store_explains_each_view_and_fills_when_events_come(reader, start
         "decks": "No decks yet",
     }.items():
         expect(reader.open(server, view).locator("#view")).to_contain_text(text)
+    server.post([{"type": "result", "run": "new", "game_id": "no decks", "winner": "player"}])
+    expect(reader.page.get_by_text("1 game and 0 scored states in all runs")).to_be_visible()
     server.post([deck_event("first", "new")])
     reader.expect_decks([{"name": "first"}])
     expect(reader.page.get_by_label("Run").locator("option")).to_have_text(["All runs", "new"])
