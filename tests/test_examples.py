@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from itertools import product
+from multiprocessing import forkserver
 from pathlib import Path
 
 import pyarrow as pa
@@ -46,6 +47,7 @@ GAMES = 40 + len(RESULTS)
 @pytest.fixture
 def processes(tmp_path, monkeypatch):
     """In a folder with the files that the manual names."""
+    forkserver.ensure_running()  # Started in another folder, it would not find what to import ahead.
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "docs", "docs")
     Path("batch/demo").mkdir(parents=True)

@@ -45,6 +45,7 @@ def test_two_workers_give_one_score_for_each_published_state_equal_to_the_comman
     deployment.wait_for_scores(10_000)
     assert all(worker.metric("hearthcast_states_total") > 0 for worker in workers)
     assert [worker.stop() for worker in workers] == [0, 0]
+    assert "Without --models" in workers[0].log
 
     scores, expected = deployment.scores(), read_csv(hearthcast("score", *files).stdout)
     assert len(scores) == len(expected) == 10_000
