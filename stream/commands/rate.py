@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from hearthcast.stream.commands.options import DEFAULT_DATA, REGISTRY_FOLDER, Data, command_line
+from hearthcast.stream.commands.options import DEFAULT_DATA, Data, command_line
+from hearthcast.stream.registry import REGISTRY_FOLDER
 
 log = logging.getLogger(__name__)
 
