@@ -17,7 +17,7 @@ DEFAULT_DATA = Path("hearthcast-data")
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="JSON Lines or a JSON array (also .gz or .zst), or .parquet; - is standard input.",
         show_default=False,
     ),
