@@ -189,6 +189,8 @@ def _are_states(types: pa.ChunkedArray) -> NDArray[np.bool_]:
 
 def _event_of(value: dict[str, Any]) -> Record:
     word = (loose.respell(TYPE.kind, value.get("type"), "type") or STATE.title).strip().lower()
+    if not value.get("type") and "winner" in value and "gamestate_id" not in value:
+        raise Fault(Reason.MISSING_FIELD, 'is missing: a result needs `"type": "result"`', "type")
     if word not in EVENTS:
         raise Fault(Reason.BAD_VALUE, f"must be one of {', '.join(EVENTS)}", "type")
     return EVENTS[word]

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 
 from hearthcast.batch.evaluation.bootstrap import interval, resampled
 from hearthcast.batch.evaluation.labelled import quality_of_all
@@ -131,7 +130,6 @@ def comparisons(simulator, others):
 
 def times(simulators):
     """Microseconds a state on one core, in batches of 4,096, in turn with the paper-size blend."""
-    torch.set_num_threads(1)
     first = simulators[0]
     blends = {"Paper-size blend": load_model(paper_size_blend(first.folder / "states.jsonl.zst"))}
     blends |= {

@@ -256,3 +256,8 @@ def test_damage_to_one_message_never_touches_the_others(data, as_arrow):
     assert [row["player"] for row in kept] == [row["player"] for row in rows(decoded(lines(good[2:])).states)]
     assert set(events.rejects["message"].to_pylist()) <= {1}
     assert len(events.states) + len(events.rejects) >= 3
+
+
+def test_result_without_its_type_is_told_so():
+    (reject,) = decoded(line({"game_id": 1, "winner": "player"})).rejects.to_pylist()
+    assert (reject["field"], reject["reason"]) == ("type", "missing_field")
