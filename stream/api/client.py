@@ -60,7 +60,7 @@ def answer_of(
 def check_url(url: str) -> None:
     if not re.fullmatch(r"https?://[^@?#]+", url) or url.rstrip("/").endswith("/v1/events"):
         raise HearthcastError(
-            "the url must be like http://127.0.0.1:8484, with no route, login or query; a token goes in --token or token="
+            "url must be like http://127.0.0.1:8484, with no route, login or query; a token goes in --token or token="
         )
 
 
