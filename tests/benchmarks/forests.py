@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from hearthcast.stream.model.folder import load_model
 from hearthcast.stream.model.kernel import raw_scores
 from tests.benchmarks.paper_size import paper_size_blend
 from tests.benchmarks.peers.forests import LIBRARIES, columns_of, load_forest
-from tests.benchmarks.peers.libraries import PYTHON, reach_peers
+from tests.benchmarks.peers.libraries import PEERS, PYTHON, reach_peers
 from tests.benchmarks.processes import CORES
 from tests.benchmarks.timing import print_table, seconds_a_call, spread
 from tests.benchmarks.workload import Workload, command_line
@@ -27,7 +28,9 @@ def compiled_blend(options):
     (table,) = Workload(options, ROWS).tables(ROWS)
     matrix, _ = load_model(folder).featurize(table.take(np.random.default_rng(0).permutation(ROWS)))
     np.save(rows := folder.parent / "rows.npy", matrix)
-    subprocess.run([PYTHON, "-m", "tests.benchmarks.peers.compiling", folder, rows], check=True)
+    # That Python has no Hearthcast, which the package `tests` imports.
+    command = [PYTHON, "-m", "peers.compiling", folder.absolute(), rows.absolute()]
+    subprocess.run(command, check=True, cwd=Path(__file__).parent, env=os.environ | {"PEERS": str(PEERS)})
     return folder, matrix
 
 

@@ -1,6 +1,6 @@
 """Compiles a model's forests for each library, in the peers' own Python, unless that is done. Each takes a minute.
 
-Usage: python -m tests.benchmarks.peers.compiling FOLDER ROWS.npy
+Usage: python -m peers.compiling FOLDER ROWS.npy, in tests/benchmarks
 """
 
 import pickle
@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from tests.benchmarks.peers.forests import COMPILED, booster_of, columns_of, compiled_file
+from .forests import COMPILED, booster_of, columns_of, compiled_file
 
 
 def for_onedal(booster, rows, draft):

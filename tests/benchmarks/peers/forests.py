@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from tests.benchmarks.peers.libraries import library, version_of
+from .libraries import library, version_of
 
 COMPILED = {"oneDAL": ("daal", "pickle"), "lleaves": ("lleaves", "so"), "TL2cgen": ("tl2cgen", "so")}
 """The package of each, and the kind of file that it makes."""
