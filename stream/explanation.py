@@ -112,7 +112,7 @@ _REST = Part("the hand, mana and whose move it is")
 
 
 def with_reasons(blend: Blend, scored: Scored) -> Scored:
-    return replace(scored, scores=scored.scores.append_column("reasons", explain_scores(blend, scored.events.states)))
+    return replace(scored, reasons=explain_scores(blend, scored.events.states))
 
 
 def explain_scores(blend: Blend, states: pa.Table, turned: bool = False) -> pa.StringArray:

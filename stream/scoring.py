@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from time import perf_counter
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.decoder import PLACE, Events, decode
@@ -21,8 +23,8 @@ _PROBABILITY = pa.field("win_probability", pa.float32())
 @dataclass(frozen=True)
 class Scored:
     events: Events
-    scores: pa.Table
-    """A row for each of `events.states`: its ids, turn and place, and `win_probability`."""
+    probabilities: NDArray[np.float32]
+    """Of each of `events.states`."""
     model: str
     scored_at: datetime
     familiarity: Familiarity
@@ -30,6 +32,14 @@ class Scored:
     """How long each stage held its thread."""
     device_seconds: float
     """From the start of each copy to a GPU to the end of the copy back; zero on the CPU."""
+    reasons: pa.StringArray | None = None
+
+    @cached_property
+    def scores(self) -> pa.Table:
+        """Each state's ids, turn and place, its `win_probability`, and any `reasons`."""
+        scores = self.events.states.select(["run", "game_id", "gamestate_id", "turn", *PLACE])
+        scores = scores.append_column(_PROBABILITY, pa.array(self.probabilities, _PROBABILITY.type))
+        return scores if self.reasons is None else scores.append_column("reasons", self.reasons)
 
 
 @dataclass(frozen=True)
@@ -49,9 +59,9 @@ class Started:
             probabilities[number * _SLICE : (number + 1) * _SLICE], took = pending()
             device_seconds += took
         seconds = self.seconds | {"predict": self.seconds["predict"] + perf_counter() - started}
-        scores = self.events.states.select(["run", "game_id", "gamestate_id", "turn", *PLACE])
-        scores = scores.append_column(_PROBABILITY, pa.array(probabilities, _PROBABILITY.type))
-        return Scored(self.events, scores, self.model, datetime.now(UTC), self.familiarity, seconds, device_seconds)
+        return Scored(
+            self.events, probabilities, self.model, datetime.now(UTC), self.familiarity, seconds, device_seconds
+        )
 
 
 def score_batch(blend: Blend, batch: Batch) -> Scored:
@@ -69,7 +79,7 @@ def start_batch(blend: Blend, batch: Batch) -> Started:
         matrix, met = blend.featurize(events.flat_states or events.states.slice(start, _SLICE))
         featurized = perf_counter()
         slices.append(blend.start(matrix))
-        familiarity = familiarity.plus(met)
+        familiarity = familiarity.plus(met) if start else met
         seconds["featurize"] += featurized - started
         seconds["predict"] += perf_counter() - featurized
     return Started(events, blend.version, familiarity, seconds, slices)

@@ -13,7 +13,6 @@ from hearthcast.stream.api import shapes
 from hearthcast.stream.api.load import BODY
 from hearthcast.stream.api.requests import Running
 from hearthcast.stream.decoding.arrow_input import is_arrow
-from hearthcast.stream.encoding.text import score_objects, whole_text
 from hearthcast.stream.scoring import Scored
 from hearthcast.stream.service import Service, batch_of
 
@@ -38,6 +37,14 @@ _DESCRIPTION: dict[str, Any] = {
 }
 
 
+class _Score(msgspec.Struct, gc=False):
+    run: str
+    game_id: str | None
+    gamestate_id: str
+    turn: int
+    win_probability: msgspec.Raw
+
+
 async def with_body(request: Request, work: Callable[[bytes], Response]) -> Response:
     return await run_in_threadpool(work, await request.body())
 
@@ -48,8 +55,9 @@ def _answer(scored: Scored, refused: pa.Table | None = None) -> Response:
     if refused is not None:
         rejects += [{**reject, "line": None} for reject in refused.select(_FAULT).to_pylist()]
     records = len(events.states) + len(events.results) + len(events.decks) + len(events.rejects)
-    parts = (score_objects(rows, "run", "game_id", "gamestate_id", end=",") for rows in scored.scores.to_batches())
-    scores = msgspec.Raw(b"[%b]" % b"".join(map(whole_text, parts))[:-1])
+    # Arrow writes text more quickly for each state, but takes as long to start as one state takes to score.
+    named = (events.states.column(name).to_pylist() for name in _Score.__struct_fields__[:-1])
+    scores = list(map(_Score, *named, map(msgspec.Raw, scored.probabilities.astype(bytes).tolist())))
     rejects.sort(key=lambda reject: reject["record"] or 0)
     body = msgspec.json.encode({"model": scored.model, "scores": scores, "rejects": rejects})
     return Response(body, 422 if len(rejects) == records else 200, media_type="application/json")

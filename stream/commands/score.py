@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from hearthcast.stream.commands.options import DeviceChoice, Files, Model, command_line
+from hearthcast.stream.process.memory import expect_batches, keep_arrow_in_the_heap
 
 app = command_line()
 
@@ -32,6 +33,7 @@ def score(
     """
     if explain and output and output.suffix.lower() == ".txt":
         raise typer.BadParameter("a .txt file holds only numbers; --explain needs .csv, .jsonl or .parquet")
+    keep_arrow_in_the_heap()
 
     from hearthcast.stream.encoding.output_files import opened, output_apart_from, writer_for
     from hearthcast.stream.encoding.score_files import COLUMNS, EXPLAINED, SCORE_WRITERS
@@ -39,7 +41,6 @@ def score(
     from hearthcast.stream.file_scoring import FileRun
     from hearthcast.stream.model.device import choose_device
     from hearthcast.stream.model.folder import load_model
-    from hearthcast.stream.process.memory import expect_batches
     from hearthcast.stream.registry.registry import folder_in
 
     expect_batches()

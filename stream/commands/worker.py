@@ -8,6 +8,7 @@ import typer
 from hearthcast.stream.commands.options import DeviceChoice, LogFormat, command_line, with_option_groups
 from hearthcast.stream.kafka.settings import KafkaSettings
 from hearthcast.stream.process.addresses import LOOPBACK
+from hearthcast.stream.process.memory import expect_batches, keep_arrow_in_the_heap, release_now_and_then
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +38,11 @@ def worker(
     A worker uses one core. Start more, on any hosts, to share the partitions.
     """
     settings.client_config()
+    keep_arrow_in_the_heap()
 
     from hearthcast.stream.kafka.worker import Worker
     from hearthcast.stream.metrics import WorkerMetrics
     from hearthcast.stream.model.device import choose_device
-    from hearthcast.stream.process.memory import expect_batches, release_now_and_then
     from hearthcast.stream.process.probes import DEFAULT_PORTS, Health, serve_probes
     from hearthcast.stream.process.stopping import run_until_signalled
     from hearthcast.stream.registry.following import Models, open_source

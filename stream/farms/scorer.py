@@ -75,7 +75,7 @@ class Scorer:
         if met.unknown_heroes and not self._warned:
             self._warned = True
             log.warning("Model %s has not seen some of these heroes, so their scores are less sure", self.version)
-        return np.asarray(scored.scores["win_probability"].to_numpy())
+        return scored.probabilities
 
 
 def _batches(states: Any) -> Iterator[Batch]:

@@ -2,15 +2,14 @@
 
 import ctypes
 import gc
+import os
 import threading
-
-import pyarrow as pa
 
 from hearthcast.stream.process.threads import cpu_budget
 
 _LIBC = ctypes.CDLL(None)
 _GLIBC = hasattr(_LIBC, "malloc_trim")
-_RELEASE_SECONDS = 10
+_RELEASE_SECONDS = 60
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
@@ -21,6 +20,12 @@ def share_heaps() -> None:
     """
     if _GLIBC:
         _LIBC.mallopt(_M_ARENA_MAX, cpu_budget())
+
+
+def keep_arrow_in_the_heap() -> None:
+    """Arrow's own allocator gives pages back between batches. Call it before pyarrow loads."""
+    if _GLIBC:
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def expect_batches() -> None:
@@ -42,6 +47,8 @@ def release_now_and_then(stop: threading.Event) -> None:
 
 
 def release_freed_memory() -> None:
+    import pyarrow as pa
+
     pa.default_memory_pool().release_unused()
     if _GLIBC:
         _LIBC.malloc_trim(0)

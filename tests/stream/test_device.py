@@ -63,7 +63,8 @@ def test_gpu_that_cannot_be_used_is_a_warning_for_auto_and_an_error_for_cuda(car
 def test_cuda_with_no_gpu_is_a_clear_error_before_anything_is_made(command, card, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(os, "environ", dict(os.environ))
-    monkeypatch.setattr("hearthcast.stream.process.memory.expect_batches", lambda: None)
+    for module in ("score", "worker"):
+        monkeypatch.setattr(f"hearthcast.stream.commands.{module}.expect_batches", lambda: None)
     monkeypatch.chdir(tmp_path)
     with pytest.raises(HearthcastError, match="--device cuda: torch finds no GPU"):
         app([*command.split(), "--device", "cuda"], standalone_mode=False)
