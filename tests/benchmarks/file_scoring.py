@@ -13,6 +13,7 @@ from tests.benchmarks.workload import Workload, command_line
 from tests.support import COMMAND
 
 FORMATS = {".jsonl": "JSON Lines", ".parquet": "Parquet"}
+COPIES = 3
 
 
 def scored(rival, workload, file, states, cores=2):
@@ -26,6 +27,18 @@ def scored(rival, workload, file, states, cores=2):
     workload.check(rival, range(states), pyarrow.csv.read_csv(output))
     output.unlink()
     return cost
+
+
+def on_one_and_two_cores(rival, file, rounds):
+    """With the file named several times, where the start, which has one core's work, counts for less."""
+    command = [COMMAND, "score", "--model", rival.model, "--device", "cpu", *[file] * COPIES]
+    return list(
+        zip(*([cost_of_command(*command, cores=cores) for cores in (1, 2)] for _ in range(rounds)), strict=True)
+    )
+
+
+def cores_row(name, one, two):
+    return [name, *(spread([cost.wall for cost in costs]) for costs in (one, two)), ratio(one, two, "wall")]
 
 
 def ratio(costs, others, measure):
@@ -55,14 +68,14 @@ def main():
                         two.append(cost)
                 one.append(scored(ours, workload, large, size, cores=1))
                 tenth.append(scored(ours, workload, small, size // 10))
-        seconds = [spread([cost.wall for cost in costs]) for costs in (one, two, tenth)]
+            longer = on_one_and_two_cores(ours, large, options.rounds)
+        seconds = [spread([cost.wall for cost in costs]) for costs in (tenth, two)]
         memory = [spread([cost.megabytes for cost in costs]) for costs in (tenth, two)]
-        cores.append([FORMATS[suffix], *seconds[:2], ratio(one, two, "wall")])
+        cores += [cores_row(FORMATS[suffix], one, two), cores_row(f"The same, {COPIES} times", *longer)]
         growth.append(
             [
                 FORMATS[suffix],
-                seconds[2],
-                seconds[1],
+                *seconds,
                 ratio(two, tenth, "wall"),
                 *memory,
                 ratio(two, tenth, "megabytes"),

@@ -29,7 +29,7 @@ def percentiles(pipeline, rate, seconds):
 
 
 def main():
-    parser = command_line(__doc__, rounds=3)
+    parser = command_line(__doc__, rounds=5)
     parser.add_argument("--seconds", type=float, default=5, help="of each round")
     parser.add_argument("--size", type=int, default=200_000, help="the most states in a round")
     parser.add_argument("--shape", choices=SHAPES, default="state", help="of messages")
@@ -49,6 +49,9 @@ def main():
         for pipeline in pipelines.values():
             pipeline.offer(on_a_backlog / 2, options.seconds / 3)
         top = pipelines[PEER].top_rate(OVERLOAD * on_a_backlog, options.seconds)
+        # The broker is still compiling its own code during the first full load.
+        for pipeline in pipelines.values():
+            pipeline.offer(LOAD * top, options.seconds)
         for rate, seconds in ((LOAD * top, options.seconds), (LIGHT_RATE, options.seconds / 3)):
             found = {name: [] for name in pipelines}
             for _ in range(options.rounds):
