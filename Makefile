@@ -1,12 +1,13 @@
 VENV ?= .venv
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := $(abspath $(VENV))/bin
 
 .PHONY: install demo links lint test faults soak kafka bench bench-gpu bench-decks bench-states bench-store schemas
 
 # An environment may serve several checkouts in turn, so it notes which one it was installed from.
 install:
-	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	@test -x $(BIN)/python || $(PYTHON) -m venv $(VENV) || { \
+		echo "Hearthcast needs Python $$(cat .python-version). Install it, or name it with PYTHON=" >&2; exit 1; }
 	@(echo $(CURDIR); cat pyproject.toml) | cmp -s - $(VENV)/installed || { \
 		$(BIN)/python -m pip install --quiet --editable '.[dev]' && \
 		(echo $(CURDIR); cat pyproject.toml) > $(VENV)/installed; }
@@ -39,11 +40,8 @@ kafka:
 
 .PHONY: check-package check-deploy
 
-# Versions or paths, as uv takes them.
-PYTHONS ?= 3.11 3.13
-
 check-package:
-	tests/deploy/installs.sh $(PYTHONS)
+	tests/deploy/installs.sh $(PYTHON)
 
 check-deploy: install
 	CI=true $(BIN)/python -m pytest tests/deploy/validators.py
@@ -55,9 +53,14 @@ PEERS ?= build/peers
 STATES ?= batch/demo/games.jsonl.zst
 ROWS ?= $(STATES)
 
+# lleaves compiles with llvmlite 0.43, which has no build for a newer Python.
+LLEAVES_PYTHON ?= python3.12
+
 $(PEERS)/installed: tests/benchmarks/peers.txt
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet -r $<
+	$(LLEAVES_PYTHON) -m venv $(PEERS)/lleaves
+	$(PEERS)/lleaves/bin/python -m pip install --quiet 'lleaves>=1.3' 'llvmlite==0.43.*'
 	touch $@
 
 BENCHMARKS ?= forests throughput latency http_scoring file_scoring stages interfaces

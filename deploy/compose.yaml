@@ -36,7 +36,7 @@ x-healthcheck: &healthcheck
 services:
   kafka:
     <<: *service
-    image: apache/kafka:4.3.1
+    image: apache/kafka:4.4.0
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -20,7 +19,6 @@ from hearthcast.stream.scoring import Scored, start_batch
 
 log = logging.getLogger(__name__)
 
-_Result = TypeVar("_Result")
 _MAX_THREADS = 8
 
 
@@ -49,9 +47,9 @@ class FileRun:
                 *(met.unknown_cards, met.cards, met.unknown_heroes, met.heroes),
             )
 
-    def _map(self, work: Callable[[Batch], _Result]) -> Iterator[tuple[Path, _Result]]:
+    def _map[Result](self, work: Callable[[Batch], Result]) -> Iterator[tuple[Path, Result]]:
         threads = min(cpu_budget(), _MAX_THREADS)
-        running: deque[tuple[Path, Future[_Result]]] = deque()
+        running: deque[tuple[Path, Future[Result]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             for path, batch in self._batches:
                 running.append((path, pool.submit(work, batch)))

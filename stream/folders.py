@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -16,8 +15,6 @@ from hearthcast.stream.locations import Location, Where, shown
 
 MANIFEST, CARDS, REFERENCE = "manifest.json", "cards.parquet", "reference.parquet"
 CARD_VECTORS, PRIORS = "card-vectors.parquet", "priors.parquet"
-
-Described = TypeVar("Described", bound=Folder)
 
 
 class _Head(msgspec.Struct):
@@ -45,7 +42,9 @@ def kind_of_folder(location: Where) -> str:
         return msgspec.json.decode(text, type=Folder).kind
 
 
-def read_folder(location: Where, kind: str, described: type[Described]) -> tuple[Described, dict[str, bytes]]:
+def read_folder[Described: Folder](
+    location: Where, kind: str, described: type[Described]
+) -> tuple[Described, dict[str, bytes]]:
     folder = Location.of(location)
 
     def read(name: str) -> bytes:

@@ -83,8 +83,8 @@ def _held_out(evidence: Evidence, sites: Normal, predict_from: Callable[[Normal]
 
 def _spread(estimates: Floats, precisions: Floats) -> float:
     """Few games cannot show that decks are alike, so it is never less than its own standard error."""
-    precision = precisions.sum() + _USUAL_SPREAD**-2
-    return float(max((estimates @ precisions + 1 / _USUAL_SPREAD) / precision, precision**-0.5, _LEAST_SPREAD))
+    precision = float(precisions.sum()) + _USUAL_SPREAD**-2
+    return max(float((estimates @ precisions + 1 / _USUAL_SPREAD) / precision), precision**-0.5, _LEAST_SPREAD)
 
 
 class _Results:

@@ -137,7 +137,7 @@ def _slopes(field: Entrants, belief: Belief, rates: Callable[[Entrants], Floats]
     """How fast each deck's win rate grows with its strength, read off a curve drawn through the field."""
     sorted_field = field.take(field.strength.argsort())
     higher, lower = (rates(sorted_field._replace(strength=sorted_field.strength + step)) for step in (0.05, -0.05))
-    return np.interp(belief.mean, sorted_field.strength, (higher - lower) / 0.1).mean(1)  # type: ignore[no-any-return]
+    return np.interp(belief.mean, sorted_field.strength, (higher - lower) / 0.1).mean(1)
 
 
 def _tensor_bytes(arrays: dict[str, NDArray[Any]]) -> bytes:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from hearthcast.batch.nightly.settings import Settings
 from hearthcast.stream.store.database import Sql
 
-Model = TypeVar("Model")
 PerGame = NDArray[np.float64]
 
 
@@ -20,7 +18,7 @@ class TooLittleDataError(Exception):
 
 
 @dataclass(frozen=True)
-class Night(Generic[Model]):
+class Night[Model]:
     sql: Sql
     """On the snapshot, which is read-only."""
     settings: Settings
@@ -38,7 +36,7 @@ class Night(Generic[Model]):
 
 
 @dataclass(frozen=True)
-class Trial(Generic[Model]):
+class Trial[Model]:
     """How to judge the candidate. Both arrays have a value for each recent held-out game, in one order."""
 
     outcomes: PerGame

@@ -3,7 +3,7 @@
 #   docker build -f deploy/image/Dockerfile -t hearthcast-cuda --build-arg DEVICE=cuda .
 ARG DEVICE=cpu
 
-FROM docker.io/library/python:3.13-slim-trixie AS base
+FROM docker.io/library/python:3.14-slim-trixie AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 # LightGBM needs OpenMP.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*

@@ -1,6 +1,6 @@
 """A real one-node Apache Kafka on 127.0.0.1, for `make kafka`, the tests and the benchmarks.
 
-It needs Java 17 or newer, and Maven to fetch the jars once.
+It needs Java 25, and Maven 3.10 to fetch the jars once.
 """
 
 import argparse
@@ -26,7 +26,7 @@ class UnavailableError(Exception):
 
 def fetch_jars() -> Path:
     if not shutil.which("java"):
-        raise UnavailableError("Kafka needs Java 17 or newer, and there is no `java` on PATH")
+        raise UnavailableError("Kafka needs Java 25, and there is no `java` on PATH")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hearthcast")
     jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     cache.mkdir(parents=True, exist_ok=True)
@@ -40,7 +40,8 @@ def fetch_jars() -> Path:
 def _download(folder: Path) -> Path:
     if not shutil.which("mvn"):
         raise UnavailableError("Kafka's jars are fetched with Maven, and there is no `mvn` on PATH")
-    command = ["mvn", "-B", "-q", "-f", str(POM), "dependency:copy-dependencies", f"-DoutputDirectory={folder}"]
+    goals = ["enforcer:enforce", "dependency:copy-dependencies"]
+    command = ["mvn", "-B", "-q", "-f", str(POM), *goals, f"-DoutputDirectory={folder}"]
     fetched = subprocess.run(command, capture_output=True, text=True)
     if fetched.returncode:
         raise UnavailableError(f"Maven could not fetch Kafka:\n{fetched.stdout[-2000:]}")

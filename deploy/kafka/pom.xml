@@ -6,7 +6,7 @@
   <version>1</version>
   <packaging>pom</packaging>
   <properties>
-    <kafka.version>4.3.1</kafka.version>
+    <kafka.version>4.4.0</kafka.version>
   </properties>
   <dependencies>
     <dependency>
@@ -22,7 +22,26 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
+      <!-- The release of the slf4j-api that Kafka brings. -->
       <version>1.7.36</version>
     </dependency>
   </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.11.0</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-enforcer-plugin</artifactId>
+        <version>3.8.0</version>
+        <configuration>
+          <rules>
+            <requireJavaVersion><version>25</version></requireJavaVersion>
+            <requireMavenVersion><version>3.10</version></requireMavenVersion>
+          </rules>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -1,16 +1,15 @@
 """The shapes of the API's answers, from which its OpenAPI description comes."""
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
-Item = TypeVar("Item")
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=UTC))]
 HeroClass = Annotated[str, Field(alias="class")]
 
 
-class Page(BaseModel, Generic[Item]):
+class Page[Item](BaseModel):
     items: list[Item]
     total: int | None = Field(description="How many items match; null where counting them would be slow.")
     next_offset: int | None = Field(description="The offset of the next page; null on the last.")

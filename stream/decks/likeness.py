@@ -43,7 +43,7 @@ def terms_between(left: Views, right: Views | None, names: list[str]) -> Iterato
 
     @cache
     def squares(view: str) -> Matrix:
-        return np.square(left[view]).sum(1, keepdims=True)  # type: ignore[no-any-return]
+        return np.square(left[view]).sum(1, keepdims=True)
 
     @cache
     def products(view: str) -> Matrix:
@@ -54,7 +54,7 @@ def terms_between(left: Views, right: Views | None, names: list[str]) -> Iterato
 
     shapes: dict[str, Callable[[str], Matrix]] = {
         "line": products,
-        "square": lambda view: np.square(products(view) + 0.5) / 2.25,
+        "square": lambda view: np.divide(np.square(products(view) + 0.5), 2.25),
         "bell": lambda view: np.exp(distances(view) * -0.5),
         "same": lambda view: (distances(view) < 1e-3).astype(np.float32),
     }

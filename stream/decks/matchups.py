@@ -87,7 +87,7 @@ class Matchups(NamedTuple):
         )
         seats = np.add.outer(_short(seat), _short(other_seat))
         variance = np.add.outer(_short(players.variance), _short(opponents.variance))
-        return chance(np.stack([lead + seats, lead - seats]), variance).mean(0)  # type: ignore[no-any-return]
+        return chance(np.stack([lead + seats, lead - seats]), variance).mean(0)
 
 
 def _short(values: Floats) -> NDArray[Any]:

@@ -115,14 +115,14 @@ class DeckModel:
         entrants, bots = Entrants.of_all(self.belief_of(decks)), len(self.bots)
         hands = range(bots) if bot is None else [self.bot_number(bot)]
         chances = (self.matchups.chances(entrants.take(slice(one, None, bots)), entrants) for one in hands)
-        return np.mean([some.reshape(len(decks), -1, bots).mean(2) for some in chances], axis=0)  # type: ignore[no-any-return]
+        return np.mean([some.reshape(len(decks), -1, bots).mean(2) for some in chances], axis=0)
 
     def class_matchups(self, bot: str | None) -> Floats:
         """Likewise for the played decks of each of `CLASSES`. NaN where there are none."""
         players = self.field(bot=bot) or self.played
         ours, theirs = (side.style[:, : len(CLASSES)] for side in (players, self.played))
         with np.errstate(invalid="ignore"):
-            return ours.T @ self.matchups.chances(players, self.played) @ theirs / np.outer(ours.sum(0), theirs.sum(0))  # type: ignore[no-any-return]
+            return ours.T @ self.matchups.chances(players, self.played) @ theirs / np.outer(ours.sum(0), theirs.sum(0))
 
     def unseen_cards(self, deck: Deck) -> list[str]:
         rows = [self.cards.row_of_card(card["name"], card["dbf_id"]) for card in deck.cards]

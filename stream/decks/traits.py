@@ -135,7 +135,8 @@ class _Vocabulary:
         for vector, text in zip(vectors, texts, strict=True):
             columns = [self._columns[word] for word in text if word in self._columns]
             vector[columns] = self._rarity[columns]
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)  # type: ignore[no-any-return]
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+        return vectors
 
 
 class CardSpace:

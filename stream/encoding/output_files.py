@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar, cast
+from typing import BinaryIO, cast
 
 import msgspec
 import pyarrow as pa
@@ -15,8 +15,6 @@ from hearthcast.schemas.errors import HearthcastError
 from hearthcast.stream.encoding.text import csv_text
 from hearthcast.stream.process.terminal import printable_lines
 
-_Writer = TypeVar("_Writer")
-
 TABLE_WRITERS: dict[str, Callable[[pa.Table, BinaryIO], object]] = {
     ".csv": lambda table, file: file.write(csv_text(table)),
     ".jsonl": lambda table, file: file.write(msgspec.json.Encoder().encode_lines(table.to_pylist())),
@@ -24,7 +22,7 @@ TABLE_WRITERS: dict[str, Callable[[pa.Table, BinaryIO], object]] = {
 }
 
 
-def writer_for(path: Path | None, writers: Mapping[str, _Writer]) -> _Writer:
+def writer_for[Writer](path: Path | None, writers: Mapping[str, Writer]) -> Writer:
     if path is not None and path.suffix.lower() not in writers:
         raise HearthcastError(f"{path}: the output's name must end in one of {', '.join(writers)}")
     return writers[path.suffix.lower() if path else ".csv"]

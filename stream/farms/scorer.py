@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any, Literal
 
@@ -83,12 +83,10 @@ def _batches(states: Any) -> Iterator[Batch]:
         for start in range(0, len(states), _STATES):
             yield _of_table(pa.table(states.slice(start, _STATES)))
     else:
-        remaining = iter(states)
-        while some := list(islice(remaining, _STATES)):
-            yield _of_dicts(some)
+        yield from map(_of_dicts, batched(states, _STATES))
 
 
-def _of_dicts(states: list[Any]) -> Batch:
+def _of_dicts(states: Iterable[Any]) -> Batch:
     messages = []
     for index, state in enumerate(states):
         if not isinstance(state, Mapping):

@@ -8,14 +8,13 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit
 from numba.core import event
 
 log = logging.getLogger(__name__)
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _LEAF: dict[str, Any] = {**_SHARED, "no_cpython_wrapper": True, "_nrt": False}
 
@@ -37,17 +36,17 @@ class _Notice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Notice())
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Python calls it, and other threads run meanwhile. It is kept on disk until a source of it changes."""
     # numba watches only the kernel's own file, so after an upgrade it would run the old leaves and the old limits.
     # It names the cached file after the function.
     function.__qualname__ += "_" + _fingerprint(sys.modules[function.__module__])
-    return cast(_Function, njit(cache=True, nogil=True, **_SHARED)(function))
+    return cast(Function, njit(cache=True, nogil=True, **_SHARED)(function))
 
 
-def leaf(function: _Function) -> _Function:
+def leaf[Function: Callable[..., Any]](function: Function) -> Function:
     """Only kernels call it, and it makes no array. So it counts no references, which is quicker to compile and run."""
-    return cast(_Function, njit(**_LEAF)(function))
+    return cast(Function, njit(**_LEAF)(function))
 
 
 @cache

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any, Generic
+from typing import Any
 
 from hearthcast.schemas.errors import DeviceFaultError, HearthcastError
 from hearthcast.stream.folders import MANIFEST
@@ -14,7 +14,7 @@ from hearthcast.stream.model.blend import Blend
 from hearthcast.stream.model.device import Device
 from hearthcast.stream.model.folder import STARTER
 from hearthcast.stream.registry.kinds import STATES, states_on
-from hearthcast.stream.registry.registry import UNSET, Kind, Model, Registry
+from hearthcast.stream.registry.registry import UNSET, Kind, Registry, Versioned
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def open_source(where: Where | None, device: Device, mark: bool = False) -> Sour
     return Registry(location, create=mark and location.exists())
 
 
-class Follower(Generic[Model]):
+class Follower[Model: Versioned]:
     """Of one kind. Only `look` changes `model`, and in one assignment."""
 
     def __init__(self, registry: Registry, kind: Kind[Model], metrics: ModelMetrics) -> None:
@@ -120,7 +120,7 @@ class Models:
             metrics.serving(STATES.name, source.version)
             log.info("Scoring with model %s", source.version)
 
-    def current(self, kind: Kind[Model]) -> Model | None:
+    def current[Model: Versioned](self, kind: Kind[Model]) -> Model | None:
         fixed: Any = self._source if kind is STATES else None
         return self.followers[kind.name].model if self.registry else fixed
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -31,12 +31,8 @@ class Versioned(Protocol):
     def version(self) -> str: ...
 
 
-Model = TypeVar("Model", bound=Versioned, covariant=True)
-_Stored = TypeVar("_Stored")
-
-
 @dataclass(frozen=True)
-class Kind(Generic[Model]):
+class Kind[Model: Versioned]:
     name: str
     loader: Callable[[Where], Model]
     """Reads, checks and warms a folder."""
@@ -57,7 +53,7 @@ class SupersededError(HearthcastError):
     """The pointer is no longer the one that a decision was based on."""
 
 
-def read_json(file: Location, shape: type[_Stored]) -> _Stored | None:
+def read_json[Stored](file: Location, shape: type[Stored]) -> Stored | None:
     """S3 is asked for a file's size and then for its bytes, so one that is replaced in between is read again."""
     for _ in range(2):
         try:
@@ -113,7 +109,7 @@ class Registry:
     def has(self, kind: str, version: str) -> bool:
         return (self.folder(kind, version) / MANIFEST).exists()
 
-    def load(self, kind: Kind[Model], version: str | None) -> Model | None:
+    def load[Model: Versioned](self, kind: Kind[Model], version: str | None) -> Model | None:
         """With no version, the kind's starter, if it has one."""
         if version is None:
             return kind.load(kind.starter) if kind.starter else None

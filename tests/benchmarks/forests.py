@@ -2,17 +2,16 @@
 
 import os
 import statistics
-import subprocess
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from hearthcast.stream.model.folder import load_model
 from hearthcast.stream.model.kernel import raw_scores
 from tests.benchmarks.paper_size import paper_size_blend
+from tests.benchmarks.peers.compiling import compile_for_peers
 from tests.benchmarks.peers.forests import LIBRARIES, columns_of, load_forest
-from tests.benchmarks.peers.libraries import PEERS, PYTHON, reach_peers
+from tests.benchmarks.peers.libraries import reach_peers
 from tests.benchmarks.processes import CORES
 from tests.benchmarks.timing import print_table, seconds_a_call, spread
 from tests.benchmarks.workload import Workload, command_line
@@ -27,10 +26,7 @@ def compiled_blend(options):
     folder = paper_size_blend(options.states)
     (table,) = Workload(options, ROWS).tables(ROWS)
     matrix, _ = load_model(folder).featurize(table.take(np.random.default_rng(0).permutation(ROWS)))
-    np.save(rows := folder.parent / "rows.npy", matrix)
-    # That Python has no Hearthcast, which the package `tests` imports.
-    command = [PYTHON, "-m", "peers.compiling", folder.absolute(), rows.absolute()]
-    subprocess.run(command, check=True, cwd=Path(__file__).parent, env=os.environ | {"PEERS": str(PEERS)})
+    compile_for_peers(folder, matrix)
     return folder, matrix
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the last commit from a wheel and from a git URL, outside the checkout, and uses it. Takes the Pythons to
+# Installs the last commit from a wheel and from a git URL, outside the checkout, and uses it. Takes the Python to
 # do that with. It needs uv, whose environments share one download of torch.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
@@ -11,19 +11,17 @@ UV_CACHE_DIR=$(uv cache dir)
 export UV_CACHE_DIR XDG_CACHE_HOME=$work/cache
 
 git clone --quiet "$checkout" source
-uv build --quiet --out-dir dist source
+uv build --quiet --python "$1" --out-dir dist source
 mv source/batch/demo/games.jsonl.zst .
 rm -rf source
 
-for python in "$@"; do
-    uv venv --quiet --clear --python "$python" env
-    for package in dist/*.whl "git+file://$checkout"; do
-        echo "== $(env/bin/python --version), from $package"
-        uv pip install --quiet --python env --reinstall-package hearthcast "$package"
-        env/bin/hearthcast demo --exit | tee demo.txt
-        grep -q "Scored 22,652 states" demo.txt
-        env/bin/hearthcast score games.jsonl.zst > scores.csv
-        test "$(wc -l < scores.csv)" -eq 22653
-    done
+uv venv --quiet --python "$1" env
+for package in dist/*.whl "git+file://$checkout"; do
+    echo "== $(env/bin/python --version), from $package"
+    uv pip install --quiet --python env --reinstall-package hearthcast "$package"
+    env/bin/hearthcast demo --exit | tee demo.txt
+    grep -q "Scored 22,652 states" demo.txt
+    env/bin/hearthcast score games.jsonl.zst > scores.csv
+    test "$(wc -l < scores.csv)" -eq 22653
 done
 echo "Every install works"

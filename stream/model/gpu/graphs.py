@@ -7,13 +7,10 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import torch
 
 from hearthcast.stream.model.device import Device
-
-_Result = TypeVar("_Result")
 
 _capturing = threading.Lock()
 """torch allows a process one capture at a time."""
@@ -25,7 +22,7 @@ def _capture_stream(device: torch.device) -> torch.cuda.Stream:
     return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
 
 
-def recorded(work: Callable[[], _Result], device: Device) -> Callable[[], _Result]:
+def recorded[Result](work: Callable[[], Result], device: Device) -> Callable[[], Result]:
     """What queues `work` again on the current stream, and returns the same tensors, which it overwrites.
 
     Where there are no graphs, that is `work` itself.
@@ -59,7 +56,7 @@ def _drain(stream: torch.cuda.Stream) -> None:
         stream.synchronize()
 
 
-def _capture(graph: torch.cuda.CUDAGraph, work: Callable[[], _Result], device: Device) -> _Result:
+def _capture[Result](graph: torch.cuda.CUDAGraph, work: Callable[[], Result], device: Device) -> Result:
     """`torch.cuda.graph` would first wait for the whole device, and free the pinned memory that serving reuses."""
     with torch.cuda.stream(_capture_stream(device.tensors)):
         # In the default mode, another thread that waits for its batch would spoil the capture.
@@ -71,12 +68,12 @@ def _capture(graph: torch.cuda.CUDAGraph, work: Callable[[], _Result], device: D
 
 
 @dataclass(frozen=True)
-class _Replay(Generic[_Result]):
+class _Replay[Result]:
     graph: torch.cuda.CUDAGraph
-    work: Callable[[], _Result]
+    work: Callable[[], Result]
     """Kept for its tensors, of which the graph holds only the addresses."""
-    result: _Result
+    result: Result
 
-    def __call__(self) -> _Result:
+    def __call__(self) -> Result:
         self.graph.replay()
         return self.result

@@ -1,7 +1,7 @@
 """Reaches the libraries of peers.txt, in the environment that $PEERS names.
 
 Peers run in Hearthcast's own Python, so that both have the same NumPy, torch, Arrow and FastAPI. Only lleaves'
-compiler, which needs an older llvmlite than numba does, runs in the other.
+compiler, which needs an older llvmlite than numba does, runs in another.
 """
 
 import importlib.metadata
@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 PEERS = Path(os.environ.get("PEERS", "build/peers")).absolute()
-PYTHON = PEERS / "bin/python"
+LLEAVES = PEERS / "lleaves"
 
 
 def reach_peers():
@@ -28,4 +28,5 @@ def library(name):
 
 def version_of(package):
     reach_peers()
-    return importlib.metadata.version(package)
+    folders = [*sys.path, *map(str, LLEAVES.glob("lib/*/site-packages"))]
+    return next(iter(importlib.metadata.distributions(name=package, path=folders))).version
