@@ -150,9 +150,9 @@ class ScoringMetrics:
         events, met = scored.events, scored.familiarity
         for stage, seconds in scored.seconds.items():
             self._stage(stage).observe(seconds)
-        self._batch_size.observe(len(events.states))
+        self._batch_size.observe(events.state_count)
         counters = self._device_seconds, self._states, self._results, self._decks, *self._familiarity
-        amounts = scored.device_seconds, len(events.states), len(events.results), len(events.decks), *met
+        amounts = scored.device_seconds, events.state_count, len(events.results), len(events.decks), *met
         for counter, amount in zip(counters, amounts, strict=True):
             if amount:
                 counter.inc(amount)

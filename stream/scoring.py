@@ -54,7 +54,7 @@ class Started:
 
     def collect(self) -> Scored:
         started = perf_counter()
-        probabilities, device_seconds = np.empty(len(self.events.states), np.float32), 0.0
+        probabilities, device_seconds = np.empty(self.events.state_count, np.float32), 0.0
         for number, pending in enumerate(self.slices):
             probabilities[number * _SLICE : (number + 1) * _SLICE], took = pending()
             device_seconds += took
@@ -74,7 +74,7 @@ def start_batch(blend: Blend, batch: Batch) -> Started:
     events = decode(batch)
     seconds = {"decode": perf_counter() - started, "featurize": 0.0, "predict": 0.0}
     slices, familiarity = [], Familiarity()
-    for start in range(0, len(events.states), _SLICE):
+    for start in range(0, events.state_count, _SLICE):
         started = perf_counter()
         matrix, met = blend.featurize(events.flat_states or events.states.slice(start, _SLICE))
         featurized = perf_counter()

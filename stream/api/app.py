@@ -102,12 +102,13 @@ def create_app(service: Service, origins: Sequence[str], tokens: Tokens, stoppin
     app.add_middleware(scoring_routes.FewStates, service=service)
     app.add_middleware(Load, limits=Limits())
     app.add_middleware(Gate, origins=origins, tokens=tokens)
-    app.add_middleware(
-        CORSMiddleware,
-        allow_origins=origins,
-        allow_headers=["Authorization", "Last-Event-ID"],
-        expose_headers=["Link", "Retry-After"],
-    )
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_headers=["Authorization", "Last-Event-ID"],
+            expose_headers=["Link", "Retry-After"],
+        )
     app.add_middleware(Stamps, durations=service.metrics.requests)
     return app
 

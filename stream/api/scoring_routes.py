@@ -9,16 +9,20 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from hearthcast.schemas.events import STATE
 from hearthcast.stream.api import shapes
 from hearthcast.stream.api.load import BODY
 from hearthcast.stream.api.requests import Running
 from hearthcast.stream.decoding.arrow_input import is_arrow
+from hearthcast.stream.kernels.flat import Layout
 from hearthcast.stream.scoring import Scored
 from hearthcast.stream.service import Service, batch_of
 
 router = APIRouter(prefix="/v1", tags=["events"])
 
 _FEW_BYTES, _FEW_RECORDS = 2**16, 16
+_IDS = ("run", "game_id", "gamestate_id")
+_NAMES = Layout(pa.schema(map(STATE.schema.field, (*_IDS, "turn"))))
 _FAULT = ["record", "field", "reason", "detail"]
 _BODY = {"schema": {"type": "string", "format": "binary"}}
 _DESCRIPTION: dict[str, Any] = {
@@ -54,10 +58,11 @@ def _answer(scored: Scored, refused: pa.Table | None = None) -> Response:
     rejects = events.rejects.select([*_FAULT, "line"]).to_pylist() if len(events.rejects) else []
     if refused is not None:
         rejects += [{**reject, "line": None} for reject in refused.select(_FAULT).to_pylist()]
-    records = len(events.states) + len(events.results) + len(events.decks) + len(events.rejects)
+    records = events.state_count + len(events.results) + len(events.decks) + len(events.rejects)
     # Arrow writes text more quickly for each state, but takes as long to start as one state takes to score.
-    named = (events.states.column(name).to_pylist() for name in _Score.__struct_fields__[:-1])
-    scores = list(map(_Score, *named, map(msgspec.Raw, scored.probabilities.astype(bytes).tolist())))
+    flat = events.flat_states or _NAMES.flatten(events.states)
+    probabilities = map(msgspec.Raw, scored.probabilities.astype(bytes).tolist())
+    scores = list(map(_Score, *map(flat.texts, _IDS), flat.integers("turn"), probabilities))
     rejects.sort(key=lambda reject: reject["record"] or 0)
     body = msgspec.json.encode({"model": scored.model, "scores": scores, "rejects": rejects})
     return Response(body, 422 if len(rejects) == records else 200, media_type="application/json")

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -21,7 +22,7 @@ from hearthcast.stream.decoding import loose
 from hearthcast.stream.decoding.arrow_input import Rows
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.framing import Records
-from hearthcast.stream.decoding.plain import read_plain
+from hearthcast.stream.decoding.plain import Chunk, read_plain
 from hearthcast.stream.decoding.rejects import REJECTS, Fault, Reject
 from hearthcast.stream.decoding.validation import conform
 from hearthcast.stream.kernels.flat import Flat
@@ -41,12 +42,24 @@ _STATE_WORD = pa.scalar("state", pa.string())
 class Events:
     """Tables in the order of the input. All but `rejects` have their event's schema, and `PLACE`."""
 
-    states: pa.Table
+    held_states: pa.Table | Chunk
+    """A chunk if they came from the parser in one piece. To make its table takes longer than to score a state."""
     results: pa.Table
     decks: pa.Table
     rejects: pa.Table
-    flat_states: Flat | None = None
-    """`states` again, if they came from the parser in one piece."""
+
+    @cached_property
+    def states(self) -> pa.Table:
+        held = self.held_states
+        return pa.Table.from_batches([_batch_of(held)]) if isinstance(held, Chunk) else held
+
+    @property
+    def flat_states(self) -> Flat | None:
+        return self.held_states.flat if isinstance(self.held_states, Chunk) else None
+
+    @property
+    def state_count(self) -> int:
+        return len(self.held_states.plain if isinstance(self.held_states, Chunk) else self.held_states)
 
 
 def decode(batch: Batch) -> Events:
@@ -77,19 +90,18 @@ class _Decoding:
     def __init__(self, rejects: list[Reject]) -> None:
         self.rejects = rejects
         self.tables: dict[Record, list[pa.RecordBatch]] = defaultdict(list)
-        self.flats: list[Flat] = []
+        self.sound: dict[Record, list[Chunk]] = defaultdict(list)
 
     def add_json(self, records: Records) -> None:
         """Records are read as states; those that are not, as results; and the rest, one by one."""
         for event in (STATE, RESULT):
             odd = []
             for chunk in read_plain(records, event):
-                source = _Source(chunk.plain.places, chunk.plain.payload)
-                if chunk.sound:
-                    self.keep(event, chunk.columns, source, {})
-                    self.flats += [chunk.flat] if event is STATE and len(chunk.plain) else []
-                else:
-                    self.add_columns(event, chunk.columns.to_struct_array(), source)
+                if not chunk.sound:
+                    source = _Source(chunk.plain.places, chunk.plain.payload)
+                    self.add_columns(event, chunk.flat.batch().to_struct_array(), source)
+                elif len(chunk.plain):
+                    self.sound[event].append(chunk)
                 odd += [chunk.odd.spans] if len(chunk.odd) else []
             if not odd:
                 return
@@ -148,14 +160,7 @@ class _Decoding:
         if isinstance(rows, pa.ChunkedArray):
             rows = rows.chunk(0) if rows.num_chunks == 1 else rows.combine_chunks()
         table, faults = conform(event, rows)
-        self.keep(event, table, source, faults)
-
-    def keep(self, event: Record, table: pa.RecordBatch, source: _Source, faults: dict[int, Fault]) -> None:
-        """The rows that have no fault."""
-        if not len(table):
-            return
-        for field, values in zip(_PLACE_FIELDS, source.places.T[:2].copy(), strict=True):
-            table = table.append_column(field, pa.array(values, field.type))
+        table = _placed(table, source.places)
         if faults:
             self.rejects.extend(source.reject(row, fault, event.title) for row, fault in faults.items())
             table = table.take(np.delete(np.arange(len(table)), list(faults)))
@@ -166,17 +171,28 @@ class _Decoding:
         rejects = _NO_REJECTS
         if self.rejects:
             rejects = pa.table(list(map(list, zip(*self.rejects, strict=True))), schema=REJECTS)
-        flat = self.flats[0] if len(self.flats) == len(self.tables[STATE]) == 1 else None
-        return Events(self._in_order(STATE), self._in_order(RESULT), self._in_order(DECK), rejects, flat)
+        in_one_piece = len(self.sound[STATE]) == 1 and not self.tables[STATE]
+        states = self.sound[STATE][0] if in_one_piece else self._in_order(STATE)
+        return Events(states, self._in_order(RESULT), self._in_order(DECK), rejects)
 
     def _in_order(self, event: Record) -> pa.Table:
-        if not self.tables[event]:
+        if not (batches := [*map(_batch_of, self.sound[event]), *self.tables[event]]):
             return _NONE[event]
-        table = pa.Table.from_batches(self.tables[event])
-        if len(self.tables[event]) == 1:
+        table = pa.Table.from_batches(batches)
+        if len(batches) == 1:
             return table
         order = np.lexsort([table[name].to_numpy() for name in reversed(PLACE)])
         return table.take(order) if (order[1:] < order[:-1]).any() else table
+
+
+def _batch_of(chunk: Chunk) -> pa.RecordBatch:
+    return _placed(chunk.flat.batch(), chunk.plain.places)
+
+
+def _placed(table: pa.RecordBatch, places: NDArray[np.int64]) -> pa.RecordBatch:
+    for field, values in zip(_PLACE_FIELDS, places.T[:2].copy(), strict=True):
+        table = table.append_column(field, pa.array(values, field.type))
+    return table
 
 
 def _are_states(types: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -9,7 +9,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from hearthcast.schemas.fields import Record
@@ -40,10 +39,8 @@ _outline = cache(Outline)
 
 class Chunk(NamedTuple):
     plain: Records
-    columns: pa.RecordBatch
-    """A row for each plain record."""
     flat: Flat
-    """The same columns."""
+    """A row for each plain record."""
     sound: bool
     """Whether the columns are just as the event's definition wants them, with nothing to refuse or to mend."""
     odd: Records
@@ -57,8 +54,8 @@ def read_plain(records: Records, event: Record) -> Iterator[Chunk]:
             *(records.text, np.ascontiguousarray(spans[:_CHUNK]), outline.nodes, outline.defaults),
             *(layout.head, layout.places, *layout.size_places),
         )
-        columns = layout.batch_of(message), layout.flat_of(message)
-        yield Chunk(Records(records.text, plain), *columns, sound and outline.typed, Records(records.text, odd))
+        flat = layout.flat_of(message)
+        yield Chunk(Records(records.text, plain), flat, sound and outline.typed, Records(records.text, odd))
         spans = spans[len(plain) + len(odd) :]
 
 

@@ -29,7 +29,8 @@ class Lexicon:
 
     def numbers(self, flat: Flat, path: str, scope: str | None = None) -> tuple[NDArray[np.int32], int]:
         """With how many are `UNKNOWN`, which nulls are too."""
-        return _find(self._slots, flat.data, flat.spans, flat.columns[path], flat.columns[scope] if scope else -1)
+        columns = flat.layout.columns
+        return _find(self._slots, flat.data, flat.spans, columns[path], columns[scope] if scope else -1)
 
 
 @leaf

@@ -4,6 +4,7 @@ Pyarrow takes microseconds to hand over each of a state's hundred columns, and a
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,30 +51,49 @@ class Layout:
         if not (table := table.select(self.schema.names)).schema.equals(self.schema):
             table = table.cast(self.schema)
         if not len(table):
-            return Flat(self.columns, np.zeros(8, np.uint8), np.zeros_like(self.places))
+            return Flat(self, np.zeros(8, np.uint8), np.zeros_like(self.places))
         return self.flat_of(np.frombuffer(table.combine_chunks().to_batches()[0].serialize(), np.int64))
 
     def flat_of(self, message: NDArray[np.int64]) -> "Flat":
-        return Flat(self.columns, message.view(np.uint8), message.take(self.places) + self._body)
-
-    def batch_of(self, message: NDArray[np.int64]) -> pa.RecordBatch:
-        return pa.ipc.read_record_batch(pa.py_buffer(message), self.schema)
+        return Flat(self, message.view(np.uint8), message.take(self.places) + self._body)
 
 
 class Flat(NamedTuple):
-    columns: dict[str, int]
+    layout: Layout
     data: NDArray[np.uint8]
     spans: NDArray[np.int64]
     """A row for each column. Offsets count from zero, and a column with no nulls has no validity bits."""
 
+    def batch(self) -> pa.RecordBatch:
+        return pa.ipc.read_record_batch(pa.py_buffer(self.data), self.layout.schema)
+
     def offsets(self, path: str) -> NDArray[np.int32]:
-        length, _, _, start, _ = self.spans[self.columns[path]].tolist()
+        length, _, _, start, _ = self._span(path)
         return np.frombuffer(self.data, np.int32, length + 1, start)
 
+    def integers(self, path: str) -> list[int]:
+        """Of a column of int32 that has no null."""
+        length, _, _, _, start = self._span(path)
+        return np.frombuffer(self.data, np.int32, length, start).tolist()
+
+    def texts(self, path: str) -> list[str | None]:
+        """As `strings` would list them, but quicker to start."""
+        _, nulls, validity, _, first = self._span(path)
+        data = self.data.data
+        return [
+            str(data[first + start : first + end], "utf-8")
+            if not nulls or data[validity + row // 8] >> row % 8 & 1
+            else None
+            for row, (start, end) in enumerate(pairwise(self.offsets(path).tolist()))
+        ]
+
     def strings(self, path: str) -> pa.StringArray:
-        length, nulls, *starts = self.spans[self.columns[path]].tolist()
+        length, nulls, *starts = self._span(path)
         validity, offsets, text = (pa.py_buffer(self.data[start:]) for start in starts)
         return pa.StringArray.from_buffers(length, offsets, text, validity if nulls else None) if length else _NONE
+
+    def _span(self, path: str) -> list[int]:
+        return self.spans[self.layout.columns[path]].tolist()  # type: ignore[no-any-return]
 
 
 _NONE = pa.array([], pa.string())
