@@ -1,6 +1,6 @@
 """Publishes a micro-batch's outputs and its input offsets as one Kafka transaction."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from kafka import KafkaProducer
@@ -34,9 +34,9 @@ class TransactionalProducer:
             self.close()
             raise
 
-    def commit(self, taken: Taken, outputs: Iterable[Output]) -> None:
+    def commit(self, taken: Taken, outputs: Sequence[Output]) -> None:
         self._producer.begin_transaction()
-        sends = [self._producer.send(*output) for output in outputs]
+        sends = self._queue(outputs)
         self._producer.flush(TRANSACTION_TIMEOUT_MS / 1000)
         for send in sends:
             # A flush does not raise for a send that failed.
@@ -47,6 +47,16 @@ class TransactionalProducer:
 
     def close(self) -> None:
         close_producer(self._producer)
+
+    def _queue(self, outputs: Sequence[Output]) -> list[Any]:
+        """The sender sleeps until the flush. Woken by each send, it would add partitions to the transaction singly."""
+        for topic in {output.topic for output in outputs}:
+            self._producer.partitions_for(topic)
+        self._producer._sender.wakeup = lambda: None
+        try:
+            return [self._producer.send(*output) for output in outputs]
+        finally:
+            del self._producer._sender.wakeup
 
     def _send_offsets(self, taken: Taken) -> None:
         """The group's generation goes with them, so a worker that lost its partitions is refused."""
