@@ -95,6 +95,11 @@ class Pipeline(ExitStack):
         self._checked(sent, arrivals)
         return drained
 
+    def bytes_written(self):
+        """To the topics of events, scores and the ledger, as the broker keeps them: compressed."""
+        topics, data = (self._topics.events, self._topics.scores, self._topics.ledger), self._broker.folder / "data"
+        return np.array([sum(file.stat().st_size for file in data.glob(f"{topic}-*/*.log")) for topic in topics])
+
     def wait_for_start(self):
         self.drain(64)
 

@@ -20,7 +20,7 @@ ROUNDS, RUNS = 120, 3
 
 def fill(deployment, farm):
     """Arrow states, with a result for each game. Returns how many states."""
-    deployment.send(lines(some) for some in batched(farm.decks(), 1000))
+    deployment.send(lines(some) for some in itertools.batched(farm.decks(), 1000))
     count = 0
     for _ in range(ROUNDS // 10):
         rounds = [farm.round() for _ in range(10)]
@@ -28,11 +28,6 @@ def fill(deployment, farm):
         parts = ([*(value for _, value in arrow_messages(table)), as_events(results)] for table, results in rounds)
         deployment.send(itertools.chain.from_iterable(parts), compression_type="lz4")
     return count
-
-
-def batched(items, size):
-    items = iter(items)
-    return iter(lambda: list(itertools.islice(items, size)), [])
 
 
 def main():

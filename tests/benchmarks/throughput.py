@@ -31,17 +31,16 @@ def main():
                 sizes = [pipeline.warm(options.seconds) for pipeline in pipelines]
                 for _ in range(options.rounds):
                     for pipeline, size in zip(pipelines, sizes, strict=True):
+                        written = pipeline.bytes_written()
                         states, worker, taking, serving = pipeline.drain(size)
                         rates.add(SHAPES[shape], pipeline.rival.name, states, worker)
                         if pipeline.rival.name == OURS:
-                            costs = taking.cpu, serving.cpu, taking.cpu + serving.cpu
-                            spent.append([1e6 * seconds / states for seconds in costs])
+                            seconds = 1e6 * (taking.cpu + serving.cpu)
+                            spent.append([cost / states for cost in (seconds, *pipeline.bytes_written() - written)])
             if spent:
                 brokers.append([SHAPES[shape], *map(spread, zip(*spent, strict=True))])
     rates.print("Kafka to Kafka")
-    print_table(
-        ["The broker's CPU-seconds for a million states", "Taking them", "While a worker runs", "Both"], brokers
-    )
+    print_table(["The broker, for a million states", "CPU-seconds", "MB of events", "Of scores", "Of ledger"], brokers)
 
 
 if __name__ == "__main__":
