@@ -3,7 +3,9 @@
 MAX_TEXT_BYTES = 2048
 MAX_LIST_ITEMS = 256
 MAX_DEPTH = 512
-"""Objects and lists within one another, in JSON. Python's own parser gives up near 1,000."""
+"""Objects and lists within one another, in JSON."""
+YEARS = range(1970, 9999)
+"""Of a time, in UTC."""
 MAX_RECORD_BYTES = 32 * 2**20
 MAX_UNPACKED_BYTES = 64 * 2**20
 """Of a message. Arrow is counted as it is once decompressed, with its dictionaries spelt out."""

@@ -69,6 +69,8 @@ def deck_of(record: dict[str, Any], lists: DeckLists) -> NamedDeck:
     fields = members_of([(key.lower(), _unwrapped(value)) for key, value in record.items()])
     if twice := [key for key, value in fields.items() if value is REPEATED and key in _FIELDS]:
         raise ValueError(f"{twice[0]} is given twice")
+    if nested := [key for key, value in fields.items() if key in _FIELDS - {"cards"} and type(value) in (dict, list)]:
+        raise ValueError(f"{nested[0]} must be one value, not a list or an object")
     name, code, cards = fields.get("deckname", fields.get("name")), fields.get("code"), fields.get("cards")
     if "deck" in fields:
         name, code = (name or fields["deck"], code) if code or cards else (name, fields["deck"])
@@ -133,7 +135,8 @@ def _json_records(text: str, source: str) -> Iterator[tuple[int, dict[str, Any]]
 
 
 def _is_another_event(fields: dict[str, Any]) -> bool:
-    return str(fields.get("type", "state" if "gamestate_id" in fields else "deck")).lower() in ("state", "result")
+    kind = fields.get("type", "state" if "gamestate_id" in fields else "deck")
+    return isinstance(kind, str) and kind.lower() in ("state", "result")
 
 
 def _coded_records(text: str, source: str, started: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:

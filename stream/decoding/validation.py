@@ -26,14 +26,14 @@ from hearthcast.schemas.fields import (
     Time,
     arrow_type,
 )
-from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES
+from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES, YEARS
 from hearthcast.schemas.outputs import Reason
 from hearthcast.stream.decoding.loose import EXPECTED, respell
 from hearthcast.stream.decoding.rejects import Fault
 
 _arrow_type = cache(arrow_type)
 _ANY_VALUE = (Flag(), Integer())
-_YEAR_9999 = np.datetime64("9999-01-01", "us").astype(np.int64)
+_FIRST_TIME, _END_OF_TIME = np.array([str(YEARS.start), str(YEARS.stop)], "datetime64[us]").astype(np.int64)
 _NO_STRING = pa.scalar(None, pa.string())
 
 
@@ -116,8 +116,8 @@ class _Check:
                 return self.column(kind, self.times(values, locate), locate)
             case Time() if found == wanted:
                 times = values.cast(pa.int64()).fill_null(0).to_numpy()
-                outside = np.flatnonzero((times < 0) | (times >= _YEAR_9999))
-                self.refuse(outside, locate, Reason.BAD_VALUE, "must be from 1970 to 9998")
+                outside = np.flatnonzero((times < _FIRST_TIME) | (times >= _END_OF_TIME))
+                self.refuse(outside, locate, Reason.BAD_VALUE, f"must be from {YEARS[0]} to {YEARS[-1]}")
                 return values
             case _ if found == wanted:
                 return values

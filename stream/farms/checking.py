@@ -4,7 +4,7 @@ The decoder judges whole columns, and needs numba. These checks come from the sa
 """
 
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any, NotRequired, TypedDict
 from uuid import UUID
@@ -15,7 +15,7 @@ import numpy as np
 from hearthcast.schemas.decks import CLASSES, class_named, parse_code
 from hearthcast.schemas.events import DECK, EVENTS, HAND_CARD, STATE
 from hearthcast.schemas.fields import Choice, Counts, Field, Flag, Id, Integer, Kind, ListOf, Record
-from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES
+from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES, YEARS
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
 from hearthcast.stream.farms.errors import BadEventError, Event
 from hearthcast.stream.farms.text import as_json, ids_of
@@ -45,8 +45,10 @@ def checked(event: Mapping[str, Any]) -> tuple[Event, int]:
     try:
         title = STATE.title if event.get("type") in (None, "") else _word("type", EVENTS, event["type"])
         copy = _copy(EVENTS[title], event)
-        if (size := len(as_json(copy))) > _MAX_EVENT_BYTES:
+        if (size := len(text := as_json(copy))) > _MAX_EVENT_BYTES:
             raise ValueError(f"it is over {_MAX_EVENT_BYTES:,} bytes")
+        if size > MAX_TEXT_BYTES and not text.isascii():
+            _check_text_bytes(copy, title)
     except (ValueError, TypeError) as error:
         raise BadEventError(f"bad {title}{ids_of(event)}: {str(error).replace('`$.', '`')}") from None
     return copy, size
@@ -55,8 +57,9 @@ def checked(event: Mapping[str, Any]) -> tuple[Event, int]:
 def _copy(record: Record, event: Mapping[str, Any]) -> Event:
     try:
         copy: Event = msgspec.convert(event, _python_type(record))
-    except msgspec.ValidationError:
-        copy = msgspec.convert(_respelt(record, event), _python_type(record))
+    # msgspec takes numpy's values for mappings, and looks names up in them.
+    except (msgspec.ValidationError, IndexError):
+        copy = msgspec.convert(respelt(record, event), _python_type(record))
     for name in _IDS[record]:
         if type(copy.get(name)) is int:
             copy[name] = str(copy[name])
@@ -73,16 +76,16 @@ def _copy(record: Record, event: Mapping[str, Any]) -> Event:
     return {"type": record.title, **copy}
 
 
-def _respelt(kind: Kind, value: Any) -> Any:
+def respelt(kind: Kind, value: Any) -> Any:
     """The slow way, for the other spellings that a worker takes and for numpy's values. What is wrong stays so."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if isinstance(kind, Record) and isinstance(value, Mapping):
-        return {one.name: _respelt(one.kind, value[one.name]) for one in kind.fields if one.name in value}
+        return {one.name: respelt(one.kind, value[one.name]) for one in kind.fields if one.name in value}
     if isinstance(kind, ListOf) and isinstance(value, list | tuple):
-        return [_respelt(kind.item, item) for item in value]
+        return [respelt(kind.item, item) for item in value]
     if isinstance(kind, Counts) and isinstance(value, Mapping):
-        return {name: _respelt(Integer(), copies) for name, copies in value.items() if copies is not None}
+        return {name: respelt(Integer(), copies) for name, copies in value.items() if copies is not None}
     if type(value) is float and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     if isinstance(kind, Flag) and type(value) is int and value in (0, 1):
@@ -116,9 +119,25 @@ def _check_deck(deck: Event) -> None:
 
 def _check_time(text: str) -> None:
     try:
-        datetime.fromisoformat(text)
-    except ValueError:
+        time = datetime.fromisoformat(text)
+        year = (time.astimezone(UTC) if time.tzinfo else time).year
+    except (ValueError, OverflowError):
         raise ValueError("played_at must be an ISO 8601 time, such as 2027-01-02T07:00:00Z") from None
+    if year not in YEARS:
+        raise ValueError(f"played_at must be from {YEARS[0]} to {YEARS[-1]}")
+
+
+def _check_text_bytes(value: Any, name: str) -> None:
+    """msgspec counts characters, and a worker counts bytes."""
+    if isinstance(value, str) and len(value.encode()) > MAX_TEXT_BYTES:
+        raise ValueError(f"{name} is over {MAX_TEXT_BYTES} bytes")
+    if isinstance(value, list):
+        for item in value:
+            _check_text_bytes(item, name)
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            _check_text_bytes(key, name)
+            _check_text_bytes(member, key)
 
 
 def _word(name: str, words: Collection[str], given: object) -> str:
@@ -135,8 +154,8 @@ def _python_type(kind: Kind, required: bool = True) -> Any:
         case ListOf():
             return _limited(list[_python_type(kind.item)], max_length=MAX_LIST_ITEMS)  # type: ignore[misc]
         case Counts():
-            copies = _python_type(Integer(1, MAX_LIST_ITEMS))
-            return _limited(dict[str, copies], max_length=MAX_LIST_ITEMS)  # type: ignore[valid-type]
+            name, copies = _limited(str, max_length=MAX_TEXT_BYTES), _python_type(Integer(1, MAX_LIST_ITEMS))
+            return _limited(dict[name, copies], max_length=MAX_LIST_ITEMS)  # type: ignore[valid-type]
         case Flag():
             return bool
         case Integer():

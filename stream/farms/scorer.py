@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hearthcast.schemas.events import STATE
 from hearthcast.stream.decoding.arrow_input import Rows, Unpacker
 from hearthcast.stream.decoding.batch import Batch
 from hearthcast.stream.decoding.rejects import Fault
+from hearthcast.stream.farms.checking import respelt
 from hearthcast.stream.farms.errors import BadEventError
 from hearthcast.stream.farms.text import as_json
 from hearthcast.stream.model.device import choose_device
@@ -86,13 +88,21 @@ def _batches(states: Any) -> Iterator[Batch]:
         yield from map(_of_dicts, batched(states, _STATES))
 
 
+def _json_of(state: dict[str, Any]) -> bytes:
+    try:
+        return as_json(state)
+    except TypeError:
+        # An unknown field may hold anything, such as the bot's move.
+        return as_json(respelt(STATE, state))
+
+
 def _of_dicts(states: Iterable[Any]) -> Batch:
     messages = []
     for index, state in enumerate(states):
         if not isinstance(state, Mapping):
             raise BadEventError(f"it must be a dict, not {type(state).__name__}", index)
         try:
-            messages.append(as_json({**state, "gamestate_id": 0}))
+            messages.append(_json_of({**state, "gamestate_id": 0}))
         except (TypeError, ValueError, RecursionError) as error:
             raise BadEventError(str(error), index) from None
     return Batch.of_messages(messages)

@@ -114,13 +114,15 @@ def test_bare_code_names_itself_in_a_file_or_as_an_argument(saved):
         (f'{{"code":"{CODES[0]}","code":"{CODES[1]}"}}', "file.csv:1: code is given twice"),
         (json.dumps(EVENTS)[:-1], "never closed"),
         ("Our decks\n" + json.dumps(EVENTS, indent=1), "file.csv:3: JSON must start its file"),
+        ('{"code":' + '{"a":' * 5000 + "1" + "}" * 5001, "file.csv:1: code must be one value"),
+        (json.dumps({"code": CODES[0], "name": {"en": "Burn"}}), "name must be one value"),
         ('{"a":' * 500_000, "nested too deeply"),
         ('{"hero":"Mage","cards":' + "[" * 5000 + "]" * 5000 + "}", "file.csv:1: a deck needs"),
         (json.dumps({"code": CODES[0][:12] + "    " + CODES[0][12:]}), "character 13 is ' '"),
         (json.dumps({"code": CODES[0].rstrip("=") + "AAEBAQEW"}), "more follows its last card"),
         ("AA" + "/" * 5000, "over 2048 characters"),
     ],
-    ids=range(20),
+    ids=range(22),
 )
 def test_bad_deck_is_named_with_its_line(saved, text, message):
     with pytest.raises(HearthcastError, match=message):

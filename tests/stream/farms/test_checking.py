@@ -31,6 +31,15 @@ VALUES = [
     " Opponent",
     "minion",
     "x" * 2049,
+    "é" * 1024,
+    "é" * 1025,
+    {"x" * 2049: 1},
+    {"é" * 1025: 1},
+    "1969-12-31",
+    "1970-01-01T00:30:00+01:00",
+    "9998-12-31T23:59:59",
+    "9999-01-01",
+    "0001-01-01T00:00:00+01:00",
     "\ud800",
     [],
     {},
@@ -99,10 +108,11 @@ def test_publisher_takes_just_the_events_that_a_worker_takes_and_changes_no_valu
         (("player", "hero", "hp"), "3", "Expected `int`, got `str` - at `player.hero.hp`"),
         (("player", "hand", 0, "taunt"), GONE, "player.hand[0].taunt is missing"),
         (("opponent", "stats"), object(), "got `object` - at `opponent.stats`"),
+        (("player",), np.zeros(3), "got `array` - at `player`"),
         (("active",), "me", "active must be one of player, opponent"),
         (("player", "played_cards"), [busy_state()["player"]["played_cards"][0] | {"name": "x" * 2048}] * 256, "over"),
     ],
-    ids=["missing", "mistyped", "minion", "object", "word", "huge"],
+    ids=["missing", "mistyped", "minion", "object", "array", "word", "huge"],
 )
 def test_bad_state_is_named_with_its_field(path, value, message):
     state = changed(busy_state() | {"game_id": "g1", "gamestate_id": 7}, path, value)

@@ -45,7 +45,7 @@ def test_states_with_no_ids_get_the_services_scores_in_order(scorer, starter, fo
 
 def test_one_state_gives_a_float_and_none_give_an_empty_array(scorer, starter):
     (state,) = states(1, 9)
-    chance = scorer.score(state | {"turn": np.int64(state["turn"])})
+    chance = scorer.score(state | {"turn": np.int64(state["turn"]), "move": object()})
     assert (type(chance), chance) == (float, pytest.approx(served(starter, [state])[0], abs=1e-6))
     assert scorer.score_many([]).shape == scorer.score_many(table_of([state])[:0]).shape == (0,)
 
