@@ -1,6 +1,7 @@
 """The vocabulary in which events are defined, and its translation to Arrow and to JSON Schema."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +45,12 @@ class Choice:
 @dataclass(frozen=True)
 class Time:
     """An ISO 8601 time; UTC where it names no zone."""
+
+    @staticmethod
+    def parse(text: str) -> datetime:
+        """In UTC. Raises `ValueError` or `OverflowError`."""
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)

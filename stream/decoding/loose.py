@@ -5,7 +5,6 @@ Only types are judged here. What is required, and which values are allowed, is j
 
 import json
 import math
-from datetime import UTC, datetime
 from typing import Any
 
 from hearthcast.schemas.fields import (
@@ -127,8 +126,7 @@ def respell(kind: Kind, value: Any, path: str = "") -> Any:
             if not value:
                 return None
             try:
-                time = datetime.fromisoformat(value)
-                return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+                return Time.parse(value)
             except (ValueError, OverflowError):
                 pass
     raise Fault(Reason.WRONG_TYPE, f"must be {EXPECTED[type(kind)]}, not {_shown(value)}", path)

@@ -4,7 +4,7 @@ The decoder judges whole columns, and needs numba. These checks come from the sa
 """
 
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, NotRequired, TypedDict
 from uuid import UUID
@@ -14,7 +14,7 @@ import numpy as np
 
 from hearthcast.schemas.decks import CLASSES, class_named, parse_code
 from hearthcast.schemas.events import DECK, EVENTS, HAND_CARD, STATE
-from hearthcast.schemas.fields import Choice, Counts, Field, Flag, Id, Integer, Kind, ListOf, Record
+from hearthcast.schemas.fields import Choice, Counts, Field, Flag, Id, Integer, Kind, ListOf, Record, Time
 from hearthcast.schemas.limits import MAX_LIST_ITEMS, MAX_TEXT_BYTES, YEARS
 from hearthcast.schemas.topics import MAX_MESSAGE_BYTES
 from hearthcast.stream.farms.errors import BadEventError, Event
@@ -119,8 +119,7 @@ def _check_deck(deck: Event) -> None:
 
 def _check_time(text: str) -> None:
     try:
-        time = datetime.fromisoformat(text)
-        year = (time.astimezone(UTC) if time.tzinfo else time).year
+        year = Time.parse(text).year
     except (ValueError, OverflowError):
         raise ValueError("played_at must be an ISO 8601 time, such as 2027-01-02T07:00:00Z") from None
     if year not in YEARS:
