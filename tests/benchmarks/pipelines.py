@@ -48,8 +48,7 @@ def first_messages(messages, states):
 class Drained(NamedTuple):
     states: int
     worker: Cost
-    broker_taking: Cost
-    broker_serving: Cost
+    broker: Cost
 
 
 class Pipeline(ExitStack):
@@ -88,10 +87,10 @@ class Pipeline(ExitStack):
         for number, (key, value, _) in enumerate(messages):
             self._filler.produce(self._topics.events, value, key, -1 if key else number % PARTITIONS)
         self._filler.flush()
-        taking, broker, worker = broker.read(), Meter(self._broker.process), Meter(self._process)
+        worker = Meter(self._process)
         self._filler.commit_transaction()
         arrivals = self._read(len(sent))
-        drained = Drained(len(sent), worker.read(), taking, broker.read())
+        drained = Drained(len(sent), worker.read(), broker.read())
         self._checked(sent, arrivals)
         return drained
 

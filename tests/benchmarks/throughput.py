@@ -32,11 +32,11 @@ def main():
                 for _ in range(options.rounds):
                     for pipeline, size in zip(pipelines, sizes, strict=True):
                         written = pipeline.bytes_written()
-                        states, worker, taking, serving = pipeline.drain(size)
+                        states, worker, of_broker = pipeline.drain(size)
                         rates.add(SHAPES[shape], pipeline.rival.name, states, worker)
                         if pipeline.rival.name == OURS:
-                            seconds = 1e6 * (taking.cpu + serving.cpu)
-                            spent.append([cost / states for cost in (seconds, *pipeline.bytes_written() - written)])
+                            costs = 1e6 * of_broker.cpu, *pipeline.bytes_written() - written
+                            spent.append([cost / states for cost in costs])
             if spent:
                 brokers.append([SHAPES[shape], *map(spread, zip(*spent, strict=True))])
     rates.print("Kafka to Kafka")
